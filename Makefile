@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test studies bench
+
+demo: .venv/.package
+	$(BIN)/pigou example training --out .venv/training.csv --force
+	$(BIN)/pigou bound .venv/training.csv --outcome earnings --treatment assigned \
+		--covariates age education pre_earnings region --cost 800
+
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+studies: .venv/.package
+	$(BIN)/python -m studies.tightness
+	$(BIN)/python -m studies.coverage
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks.bound
+
+# Dependency groups need pip 25.1.
+.venv/.package: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: .venv/.package
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@

@@ -1,0 +1,28 @@
+"""From a randomised experiment to a policy, with guarantees."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pigou.errors import InputError
+
+if TYPE_CHECKING:
+    from pigou.experiment import Experiment
+    from pigou.verbs.bound import bound
+    from pigou.verbs.example import example
+
+__all__ = ["Experiment", "InputError", "bound", "example"]
+
+# Imported on first use, so that a command loads only what it needs.
+_HOMES = {"Experiment": "experiment"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("pigou")
+    if name not in __all__:
+        raise AttributeError(f"module 'pigou' has no attribute '{name}'")
+    return getattr(import_module(f"pigou.{_HOMES.get(name, f'verbs.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

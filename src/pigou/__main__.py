@@ -1,0 +1,5 @@
+import sys
+
+from pigou.cli import main
+
+sys.exit(main())

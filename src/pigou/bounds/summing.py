@@ -1,0 +1,99 @@
+"""One pass over the batches, to everything that a bound over a class needs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from pigou.arrays import Floats, group_sums
+from pigou.experiment import Rows, Sample
+from pigou.policies import Baseline, PolicyClass, Rule
+from pigou.scores import CellSums, Means, Plan, Tails, Terms, gains_over, rule_means
+from pigou.scores.dealing import Buckets
+from pigou.scores.sums import Additive
+
+# The draws cost buckets x columns. A narrow class can afford to see its correlations more exactly.
+NARROW_COLUMNS = 128
+_BUCKETS, _NARROW_BUCKETS = 1_024, 16_384
+
+
+class Each(tuple):  # type: ignore[type-arg]
+    """A tuple that adds item by item."""
+
+    def __add__(self, other: "Each") -> "Each":  # type: ignore[override]
+        return Each(map(add, self, other))
+
+
+@dataclass(frozen=True)
+class RivalSums(Additive):
+    """The sums for gains over one rival."""
+
+    cells: Each  # a `CellSums` a family
+    tails: Tails
+    buckets: Each  # a family: buckets x (cells x targets)
+    bucket_weight: Floats
+
+
+class Summer:
+    def __init__(
+        self,
+        sample: Sample,
+        plan: Plan,
+        policies: PolicyClass,
+        baseline: Baseline,
+        rng: np.random.Generator,
+    ) -> None:
+        self.plan, self.policies, self.baseline = plan, policies, baseline
+        self.units = sample.rows.units.count
+        self.targets = [_targets(rival, sample) for rival in baseline.rivals]
+        columns = sum(family.cells for family in policies.families) * len(self.targets[0])
+        most = _NARROW_BUCKETS if columns < NARROW_COLUMNS else _BUCKETS
+        self.buckets = Buckets.deal(self.units, most, rng)
+
+    def total(self, batches: Iterable[Rows]) -> Each:
+        """A `RivalSums` a rival."""
+        return reduce(add, map(self, batches))
+
+    def __call__(self, rows: Rows) -> Each:
+        scores, bucket, buckets = self.plan.score(rows), self.buckets(rows), self.buckets.count
+        out = []
+        for rival, targets in zip(self.baseline.rivals, self.targets, strict=True):
+            terms = Terms(gains_over(scores, rival.assign(rows) if rival else None, targets))
+            by_cell: list[CellSums] = []
+            by_bucket = []
+            for family, cell in zip(self.policies.families, self.policies.cells(rows), strict=True):
+                by_cell.append(terms.by_cell(cell, family.cells))
+                by_bucket.append(terms.by_group(bucket, buckets, cell, family.cells))
+            weight = group_sums(bucket, rows.weight, buckets)
+            out.append(RivalSums(Each(by_cell), terms.tails(), Each(by_bucket), weight))
+        return Each(out)
+
+    def means(self, sums: Each) -> list[Means]:
+        """Every rule's gain over each rival. Against zero, the plan's origin is left off."""
+        tables = [family.table for family in self.policies.families]
+        return [
+            rule_means(list(zip(tables, part.cells, strict=True)), targets, part.tails)
+            for part, targets in zip(sums, self.targets, strict=True)
+        ]
+
+    def restore_origin(self, means: Means) -> Means:
+        origin = 0.0 if self.baseline.is_policy else self.plan.origin
+        return replace(means, estimate=means.estimate + origin)
+
+    def shares(self, sums: Each) -> Floats:
+        """The share of the population that each rule treats."""
+        pairs = zip(self.policies.families, sums[0].cells, strict=True)
+        return np.concatenate(
+            [1 - (family.table == 0) @ part.weight / part.weight.sum() for family, part in pairs]
+        ).clip(0, 1)
+
+
+def _targets(rival: Rule | None, sample: Sample) -> tuple[int, ...]:
+    """An arm that the rival gives to everybody gains nothing, and needs no sums."""
+    arms = range(len(sample.arms))
+    if rival is None or rival.expression.columns:
+        return tuple(arms)
+    given = rival.assign(sample.rows.take(slice(1)))[0]
+    return tuple(arm for arm in arms if arm != given)

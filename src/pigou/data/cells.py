@@ -1,0 +1,83 @@
+"""What a column's cells mean: numbers, dates, truth values or text."""
+
+import polars as pl
+
+from pigou.errors import InputError
+
+MISSING = ["", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
+
+_DECIMAL_COMMA = r"^[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+([eE][+-]?\d+)?)?$"
+_THOUSANDS_COMMA = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$"
+
+
+def interpret(column: pl.Series) -> pl.Series:
+    """The column as Int64, Float64, Boolean, Date, Datetime or String, with null for missing."""
+    dtype = column.dtype
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        raise InputError(f'column "{column.name}" holds {dtype} values. Use numbers or text.')
+    if dtype.is_integer():
+        return column if dtype == pl.UInt64 else column.cast(pl.Int64)
+    if dtype.is_numeric() or dtype == pl.Null:
+        return column.cast(pl.Float64).fill_nan(None)
+    if dtype == pl.Datetime:
+        return column.dt.replace_time_zone(None).cast(pl.Datetime("us"))
+    if dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if dtype in (pl.Boolean, pl.Date):
+        return column
+    text = column.cast(pl.String).str.strip_chars()
+    present = without_missing(text)
+    if not present.str.contains(r"^0\d+$").any():  # 007 is a label
+        for attempt in (_numbers, _truths, _dates):
+            values = attempt(present)
+            if values.null_count() == present.null_count():
+                return values.fill_nan(None) if values.dtype.is_float() else values
+    return text.set(text == "", None)
+
+
+def without_missing(text: pl.Series) -> pl.Series:
+    return text.set(text.is_in(MISSING).fill_null(False), None)
+
+
+def _numbers(text: pl.Series) -> pl.Series:
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() == text.null_count():
+        return whole
+    if text.str.contains(r"^\d{19,}$").any():  # too long to be anything but a label
+        return whole
+    return read_numbers(text)
+
+
+def read_numbers(text: pl.Series) -> pl.Series:
+    """Text as numbers, with null where a cell is not one. Commas are read one way a column."""
+    has_comma = text.str.contains(",", literal=True)
+    if has_comma.any():
+        numeric = text.filter(text.str.contains(r"^[+-]?\d[\d.,eE+-]*$"))
+        decimal = numeric.str.contains(_DECIMAL_COMMA).all()
+        thousands = numeric.str.contains(_THOUSANDS_COMMA).all()
+        examples = numeric.filter(numeric.str.contains(",", literal=True))
+        if decimal and thousands and len(examples):
+            raise InputError(
+                f'column "{text.name}" holds "{examples[0]}", which may mean '
+                f"{examples[0].replace(',', '.')} or {examples[0].replace(',', '')}. "
+                "Save the file with decimal points and no thousands separators."
+            )
+        if decimal and len(examples):
+            text = text.str.replace_many([".", ","], ["", "."])
+        elif thousands:
+            text = text.str.replace_all(",", "", literal=True)
+    return text.cast(pl.Float64, strict=False)
+
+
+def _truths(text: pl.Series) -> pl.Series:
+    truths = {"true": True, "false": False}
+    return text.str.to_lowercase().replace_strict(truths, default=None, return_dtype=pl.Boolean)
+
+
+def _dates(text: pl.Series) -> pl.Series:
+    """ISO dates only: 01/02/2024 is ambiguous, and stays text."""
+    if text.str.contains(r"^\d{4}-\d\d-\d\d[ T]").any():
+        return text.str.replace("T", " ").str.to_datetime(
+            "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False
+        )
+    return text.str.to_date("%Y-%m-%d", strict=False)

@@ -1,0 +1,67 @@
+"""A user's table, with columns looked up by name and errors that point at a row."""
+
+import numpy as np
+import polars as pl
+
+from pigou.arrays import Bools, Floats, Ints
+from pigou.data.cells import interpret, read_numbers, without_missing
+from pigou.errors import InputError, suggestion
+from pigou.expressions import Expression, evaluate
+
+
+class Dataset:
+    """Columns are interpreted when first asked for, so one that is not used cannot fail."""
+
+    def __init__(
+        self, frame: pl.DataFrame, name: str, library: str = "polars", rows: Ints | None = None
+    ) -> None:
+        self.frame = frame
+        self.name = name
+        self.library = library
+        self.rows = np.arange(1, frame.height + 1) if rows is None else rows
+        self._columns: dict[str, pl.Series] = {}
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def column(self, name: str) -> pl.Series:
+        if name not in self._columns:
+            if name not in self.frame.columns:
+                hint = suggestion(str(name), self.frame.columns)
+                raise InputError(f'no column "{name}" in {self.name}. {hint}')
+            self._columns[name] = interpret(self.frame.get_column(name))
+        return self._columns[name]
+
+    def filter(self, keep: Bools) -> "Dataset":
+        if keep.all():
+            return self
+        return Dataset(self.frame.filter(keep), self.name, self.library, self.rows[keep])
+
+    def evaluate(self, expression: Expression) -> pl.Series:
+        frame = pl.DataFrame([self.column(name) for name in expression.columns])
+        return evaluate(expression, frame, len(self))
+
+    def numbers(self, name: str, remedy: str = "Correct it, or leave the cell empty.") -> Floats:
+        """A column that must hold finite numbers; NaN where one is missing."""
+        column = self.column(name)
+        if column.dtype.is_temporal():
+            raise InputError(f'column "{name}" holds dates, where numbers are needed.')
+        if column.dtype == pl.String:
+            text = without_missing(column)
+            answers = text.str.to_lowercase().replace({"yes": "1", "no": "0"})
+            column = read_numbers(answers if text.n_unique() <= 6 else text)
+            stray = (column.is_null() & text.is_not_null()).to_numpy()
+            self.refuse(stray, name, f"which is not a number. {remedy}")
+        values: Floats = column.cast(pl.Float64).to_numpy()
+        self.refuse(np.abs(values) > 1e30, name, f"which is too large to compute with. {remedy}")
+        return values
+
+    def refuse(self, bad: Bools, name: str, reason: str) -> None:
+        """Raise for the first bad cell of a column, if there is one."""
+        if bad.any():
+            at = int(bad.argmax())
+            cell = self.frame.get_column(name)[at]
+            shown = "no value" if cell is None else f'"{cell}"'
+            raise InputError(
+                f'row {self.rows[at]} of {self.name} has {shown} in column "{name}", {reason}'
+            )

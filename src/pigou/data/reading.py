@@ -1,0 +1,102 @@
+"""A path or a frame to a `Dataset`. Delimited text is read as text; `cells` gives it types."""
+
+import glob
+import gzip
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from pigou.data.dataset import Dataset
+from pigou.errors import InputError
+
+_UNREAD = {".dta", ".sav", ".xls", ".xlsx", ".ods"}
+
+
+def read(data: object, encoding: str | None = None) -> Dataset:
+    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
+    if path is not None and not path.is_file():
+        raise InputError(f'no file "{path}". Check the path.')
+    if path is not None and path.suffix.lower() in _UNREAD:
+        raise InputError(f"cannot read {path.name}. Save it as CSV or Parquet.")
+    if path is not None and path.suffix.lower() not in (".parquet", ".pq"):
+        frame = _read_delimited(path) if encoding is None else _read_encoded(path, encoding)
+        return Dataset(frame, path.name)
+    if encoding is not None:
+        raise InputError("--encoding applies only to delimited text. Leave it out.")
+    if path is None:
+        return _read_frame(data)
+    try:
+        return Dataset(pl.read_parquet(path, glob=False), path.name)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise InputError(f"cannot read {path.name} as Parquet: {error}") from None
+
+
+def _read_frame(data: object) -> Dataset:
+    if isinstance(data, pl.DataFrame):
+        return Dataset(data, "the data")
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(data, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"the data repeats a column name. Rename one. {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        raise InputError(f"data must be a path or a data frame, not {type(data).__name__}.")
+    columns = []
+    for column in frame.iter_columns():
+        try:
+            series = column.to_polars()
+        except (TypeError, ValueError):
+            # A pandas column may mix numbers and words; a file would hold them all as text.
+            cells = zip(column.to_list(), column.is_null().to_list(), strict=True)
+            series = pl.Series([None if missing else str(cell) for cell, missing in cells])
+        columns.append(series.alias(str(column.name)))
+    return Dataset(pl.DataFrame(columns), "the data", frame.implementation.value)
+
+
+def _read_encoded(path: Path, encoding: str) -> pl.DataFrame:
+    """DuckDB lacks most encodings, Windows' among them, so it is given a copy in UTF-8."""
+    opener: Any = gzip.open if path.suffix == ".gz" else open
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.name.removesuffix(".gz"))
+        try:
+            with (
+                opener(path, "rt", encoding=encoding) as text,
+                copy.open("w", encoding="utf-8") as out,
+            ):
+                shutil.copyfileobj(text, out)
+        except (LookupError, UnicodeError, OSError) as error:
+            raise InputError(
+                f"cannot read {path.name} with --encoding {encoding}: {error}"
+            ) from None
+        return _read_delimited(copy)
+
+
+def _read_delimited(path: Path) -> pl.DataFrame:
+    import duckdb
+
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        connection.execute("SET enable_progress_bar = false")
+        try:
+            relation = connection.read_csv(
+                glob.escape(str(path.resolve())),
+                header=True,
+                all_varchar=True,
+                comment="",
+                hive_partitioning=False,
+            )
+            frame = pl.DataFrame(relation)
+        except (duckdb.Error, pl.exceptions.PolarsError) as error:
+            cause = " ".join(str(error).split("Possible")[0].split())
+            raise InputError(
+                f"cannot read {path.name} as delimited text. If it is not UTF-8, give its "
+                f"--encoding (such as cp1252); otherwise mend the file. {cause}"
+            ) from None
+    frame.columns = [name.strip() for name in frame.columns]
+    return frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))

@@ -1,0 +1,116 @@
+"""Do the arms look randomised? Tests within strata, on the units of randomisation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from pigou.arrays import Floats, group_sums, ratio
+from pigou.errors import InputError
+from pigou.experiment.arms import Arms
+from pigou.experiment.covariates import Covariate
+from pigou.experiment.rows import Rows
+from pigou.experiment.strata import Strata
+
+REFUSAL_P = 0.001
+_MOST_LEVELS = 16
+
+
+def check_randomised(rows: Rows, covariates: Sequence[Covariate], values: Floats) -> None:
+    features, owners = [], []
+    for covariate, column in zip(covariates, values.T, strict=True):
+        for feature in _features(column, covariate.categorical):
+            features.append(feature)
+            owners.append(covariate.name)
+    if not features:
+        return
+    p_value, worst = imbalance_p_value(rows, np.array(features).T)
+    if p_value < REFUSAL_P:
+        raise InputError(
+            f'"{owners[worst]}" predicts the arm (p < {REFUSAL_P}), so the data do not look '
+            "randomised. Declare the --strata or the --cluster of the randomisation; give the arm "
+            "assigned as --treatment, not the one received; leave out a column measured after "
+            "assignment; or, if the arms were not randomised, use --propensity estimate."
+        )
+
+
+def _features(column: Floats, categorical: bool) -> list[Floats]:
+    """Bounded summaries, so that no outlier decides the test."""
+    missing = np.isnan(column)
+    features = [missing.astype(float)] if missing.any() else []
+    if missing.all():
+        return features
+    if categorical:
+        levels = min(int(np.nanmax(column)) + 1, _MOST_LEVELS)
+        return features + [(column == level).astype(float) for level in range(levels)]
+    ordered = np.sort(column[~missing])
+    rank = np.zeros(len(column), np.int8)
+    cuts = np.unique(ordered[np.arange(8) * len(ordered) // 8])
+    for cut in cuts:
+        rank += column > cut
+    if cuts[-1] == ordered[-1] and len(cuts) > 1:
+        rank += column >= cuts[-1]
+    centred = np.where(missing, 0, rank - rank[~missing].mean())
+    return [*features, centred, centred**2]
+
+
+def imbalance_p_value(rows: Rows, features: Floats) -> tuple[float, int]:
+    """The p-value that the features are balanced, and the least balanced one.
+
+    Half the level goes to all features together (Hansen and Bowers 2008) and half to the worst.
+    """
+    first = rows.clusters.first
+    features = rows.clusters.means(features)
+    stratum, arm, propensity = rows.stratum[first], rows.arm[first], rows.propensity[first]
+    size = np.bincount(stratum).astype(float)
+    features = features - ratio(group_sums(stratum, features, len(size)), size[:, None])[stratum]
+    correction = ratio(size, size - 1)[stratum]
+    squares = features * features
+    cubes = squares * features
+
+    arms = range(propensity.shape[1] == 2, propensity.shape[1])
+    smallest, largest = 1.0, np.zeros(features.shape[1])
+    for a in arms:
+        p = propensity[:, a]
+        scaled = features * np.sqrt(p * (1 - p) * correction)[:, None]
+        covariance = scaled.T @ scaled
+        variance = np.diag(covariance)
+        sd = np.sqrt(np.where(variance > 1e-9, variance, 0))
+        z = ratio(((arm == a) - p) @ features, sd)
+        # A rare level in a small arm has a Poisson tail, which Bernstein's form allows for.
+        skew = ratio((p * (1 - p) * (1 - 2 * p)) @ cubes, sd**3)
+        z /= np.sqrt(1 + np.maximum(skew * z, 0) / 3)
+        largest = np.maximum(largest, np.abs(z))
+        smallest = min(smallest, 2 * special.ndtr(-np.abs(z).max()) * len(z))
+
+        common = np.flatnonzero((sd > 0) & (np.abs(skew) < 0.3))
+        correlation = covariance[np.ix_(common, common)] / np.outer(sd[common], sd[common])
+        spectrum, axes = np.linalg.eigh(correlation)
+        kept = spectrum > 0.05
+        if kept.any():
+            statistic = ((z[common] @ axes[:, kept]) ** 2 / spectrum[kept]).sum()
+            smallest = min(smallest, special.chdtrc(kept.sum(), statistic))
+    tests = len(arms) * (2 if features.shape[1] > 1 else 1)
+    return min(1.0, float(smallest) * tests), int(largest.argmax())
+
+
+def check_stated_propensities(rows: Rows, arms: Arms, strata: Strata) -> None:
+    """Binomial tests of each arm's count, in the whole experiment and in each large stratum."""
+    first = rows.clusters.first
+    drawn = (rows.arm[first, None] == np.arange(len(arms))).astype(float)
+    for group in (np.zeros(len(first), np.int64), rows.level[first]):
+        groups = group.max() + 1
+        counts = group_sums(group, drawn, groups).astype(int)
+        sizes = counts.sum(axis=1, keepdims=True)
+        stated = ratio(group_sums(group, rows.propensity[first], groups), sizes)
+        tail = np.minimum(
+            special.bdtr(counts, sizes, stated), special.bdtrc(counts - 1, sizes, stated)
+        )
+        if tail.min() * 2 * tail.size < REFUSAL_P:
+            at, arm = np.unravel_index(tail.argmin(), tail.shape)
+            where = strata.name(rows.stratum[rows.level == at][0]) if at else "the experiment"
+            raise InputError(
+                f'--propensity gives arm "{arms.labels[arm]}" a probability of '
+                f"{stated[at, arm]:.3g}, but it holds {counts[at, arm] / sizes[at, 0]:.1%} of "
+                f"{where}. Correct it, or leave it out to use the shares in the data."
+            )

@@ -1,0 +1,194 @@
+"""From roles to the rows of an experiment with arms: who is dropped, and what the units are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pigou.arrays import Bools, Floats, Groups, Ints
+from pigou.errors import InputError
+from pigou.experiment.amounts import read_costs, read_propensities, read_weights
+from pigou.experiment.arms import Arms, read_arms
+from pigou.experiment.covariates import Covariate, read_covariates, refuse_ids
+from pigou.experiment.randomisation import (
+    check_randomised,
+    check_stated_propensities,
+    imbalance_p_value,
+)
+from pigou.experiment.roles import Experiment
+from pigou.experiment.rows import Rows
+from pigou.experiment.strata import Strata, first_split, numbered, read_clusters
+from pigou.expressions import write_value
+
+# A stratum is small if its rarest arm has fewer clusters than this.
+SMALL_STRATUM = 5
+# With fewer small strata than this, their totals say too little about the variance, and the
+# clusters stay the units. That ignores the blocking, and so errs on the safe side.
+FEWEST_BLOCKS = 6
+UNEQUAL_LOSS_P = 0.01
+
+
+@dataclass(frozen=True)
+class Sample:
+    experiment: Experiment
+    arms: Arms
+    covariates: tuple[Covariate, ...]
+    rows: Rows
+    notes: tuple[str, ...]
+
+    @property
+    def n_dropped(self) -> int:
+        return len(self.experiment.data) - len(self.rows)
+
+
+def prepare(experiment: Experiment) -> Sample:
+    data = experiment.data
+    notes: list[str] = []
+    arms, arm = read_arms(data, experiment.treatment, experiment.control, notes)
+    outcome = data.numbers(experiment.outcome)
+    answered = ~np.isnan(outcome)
+    weight = read_weights(data, experiment.weights, (arm >= 0) & answered)
+    assigned = (arm >= 0) & (weight != 0)
+    used = assigned & answered
+    _note_drops(notes, experiment, arms, arm, assigned, used)
+    refuse_ids(data, experiment.covariates)
+    covariates, values = read_covariates(data, experiment.covariates, experiment.categorical)
+
+    strata = Strata.read(data, experiment.strata)
+    cluster = _read_cluster(experiment, strata, arm, assigned)
+    counts = _count(strata, arm, len(arms), cluster, used)
+    _check_arms(experiment, arms, counts.sum(axis=0), outcome[used])
+    small = (counts.min(axis=1) < SMALL_STRATUM) & bool(experiment.strata)
+    blocks = small & (counts.sum(axis=1) > 0)
+    blocks &= blocks.sum() >= FEWEST_BLOCKS
+
+    stated = experiment.propensity not in (None, "estimate")
+    if experiment.propensity is not None and stated:
+        propensity = read_propensities(data, experiment.propensity, arms, assigned)
+    else:
+        # A block keeps the shares that it was assigned with, even if it has lost an outcome.
+        shares = np.where(small[:, None], _count(strata, arm, len(arms), cluster, assigned), counts)
+        if experiment.propensity is None:
+            _check_overlap(strata, arms, shares, counts.sum(axis=1) > 0)
+        propensity = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1))[strata.index]
+
+    def rows(keep: Bools) -> Rows:
+        position = np.flatnonzero(keep)
+        pick = slice(None) if keep.all() else position
+        stratum = strata.index[pick]
+        clusters = numbered(cluster[pick]) if experiment.cluster else np.arange(len(position))
+        in_block = blocks[stratum]
+        return Rows(
+            data=data,
+            position=position,
+            arm=arm[pick],
+            outcome=outcome[pick] * experiment.value * (-1 if experiment.minimize else 1),
+            weight=weight[pick] / weight[used].mean(),
+            cost=read_costs(data, experiment.cost, arms, used)[pick],
+            propensity=propensity[pick],
+            covariates=values[pick],
+            stratum=stratum,
+            level=np.where(small, 0, np.cumsum(~small))[stratum],
+            cluster=clusters,
+            unit=numbered(np.where(in_block, -1 - stratum, clusters)) if blocks.any() else clusters,
+            in_block=in_block,
+            clustered=experiment.cluster is not None,
+            blocked=bool(blocks.any()),
+        )
+
+    kept = rows(used)
+    everyone = kept if (used == assigned).all() else rows(assigned)
+    if stated:
+        check_stated_propensities(everyone, arms, strata)
+    if experiment.propensity != "estimate":
+        check_randomised(everyone, covariates, everyone.covariates)
+    if everyone is not kept and experiment.missing == "auto":
+        _check_losses(everyone, arms)
+    if blocks.any():
+        notes.append(
+            f"{blocks.sum():,} strata are small, so each is one unit for the standard errors."
+        )
+    return Sample(experiment, arms, covariates, kept, tuple(notes))
+
+
+def _note_drops(
+    notes: list[str], experiment: Experiment, arms: Arms, arm: Ints, assigned: Bools, used: Bools
+) -> None:
+    if (arm < 0).any():
+        notes.append(f'Dropped {(arm < 0).sum():,} rows with no "{experiment.treatment}".')
+    if weightless := ((arm >= 0) & ~assigned).sum():
+        notes.append(f"Dropped {weightless:,} rows with a weight of 0.")
+    if (assigned & ~used).any():
+        lost = np.bincount(arm[assigned & ~used], minlength=len(arms))
+        sizes = np.bincount(arm[assigned], minlength=len(arms))
+        by_arm = ", ".join(
+            f'{count:,} of {size:,} in arm "{name}"'
+            for count, size, name in zip(lost, sizes, arms.labels, strict=True)
+        )
+        notes.append(f'Dropped {lost.sum():,} rows with no "{experiment.outcome}": {by_arm}.')
+
+
+def _read_cluster(experiment: Experiment, strata: Strata, arm: Ints, assigned: Bools) -> Ints:
+    """Each assigned row's cluster. A row with no arm needs none."""
+    cluster = np.arange(len(arm))
+    if experiment.cluster is None:
+        return cluster
+    data = experiment.data.filter(assigned)
+    clusters = read_clusters(
+        data, experiment.cluster, Strata(data, strata.cuts, strata.index[assigned])
+    )
+    row = first_split(clusters, arm[assigned])
+    if row is not None:
+        name = f"{experiment.cluster}={write_value(data.column(experiment.cluster)[row])}"
+        raise InputError(
+            f"cluster {name} holds more than one arm (row {data.rows[row]}), but --cluster is the "
+            "unit that was randomised. If rows were randomised within it, declare it as --strata."
+        )
+    cluster[assigned] = clusters.index
+    return cluster
+
+
+def _count(strata: Strata, arm: Ints, arms: int, cluster: Ints, keep: Bools) -> Ints:
+    """Clusters by stratum and arm. Shares counted in rows would depend on who was drawn."""
+    first = Groups(cluster[keep], int(keep.sum())).first
+    cell = (strata.index * arms + arm)[keep][first]
+    return np.bincount(cell, minlength=(strata.index.max() + 1) * arms).reshape(-1, arms)
+
+
+def _check_arms(experiment: Experiment, arms: Arms, counts: Ints, outcome: Floats) -> None:
+    if counts.min() < 2:
+        unit = "cluster(s)" if experiment.cluster else "row(s)"
+        raise InputError(
+            f'arm "{arms.labels[counts.argmin()]}" has {counts.min()} {unit} with a value of '
+            f'"{experiment.outcome}", so the data cannot support a bound. '
+            "If the label is a slip, correct it; otherwise leave the arm out with --where."
+        )
+    if np.ptp(outcome) == 0:
+        raise InputError(
+            f'the outcome "{experiment.outcome}" is {outcome[0]:g} in every row, '
+            "so the data cannot support a bound."
+        )
+
+
+def _check_overlap(strata: Strata, arms: Arms, counts: Ints, present: Bools) -> None:
+    lacking = np.flatnonzero(present & (counts.min(axis=1) == 0))
+    if len(lacking):
+        sizes = counts[lacking[0]]
+        others = f" So do {len(lacking) - 1:,} other strata." if len(lacking) > 1 else ""
+        raise InputError(
+            f'{strata.name(lacking[0])} lacks the arm "{arms.labels[sizes.argmin()]}" '
+            f"({sizes.sum():,} units in other arms).{others} Merge it with another, leave it out "
+            "with --where, or give the known --propensity."
+        )
+
+
+def _check_losses(rows: Rows, arms: Arms) -> None:
+    lost = np.isnan(rows.outcome)
+    if imbalance_p_value(rows, lost[:, None].astype(float))[0] < UNEQUAL_LOSS_P:
+        rates = ", ".join(
+            f'{lost[rows.arm == arm].mean():.1%} in "{name}"'
+            for arm, name in enumerate(arms.labels)
+        )
+        raise InputError(
+            f"the arms lost different shares of their outcomes ({rates}), so those who remain "
+            "are not comparable. If the loss is unrelated to the outcome, add --missing drop."
+        )

@@ -1,0 +1,16 @@
+"""Regressions, cross-fitted: each row is predicted by a fit that left its fold out."""
+
+from pigou.learners.basis import Basis
+from pigou.learners.protocol import CrossFitted, Training
+from pigou.learners.ridge import fit_ridge
+from pigou.learners.scikit import fit_logistic, fit_regressor, named_regressor
+
+__all__ = [
+    "Basis",
+    "CrossFitted",
+    "Training",
+    "fit_logistic",
+    "fit_regressor",
+    "fit_ridge",
+    "named_regressor",
+]

@@ -1,0 +1,72 @@
+"""A rule is an expression that gives each row an arm. What is printed is what is applied."""
+
+import ast
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from pigou.arrays import Ints
+from pigou.errors import InputError
+from pigou.experiment import Arms, Rows
+from pigou.expressions import Expression, parse, write_value
+
+_WORDS = {"nobody": "False", "everybody": "True"}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`text` is true where a row is treated, or is the arm's label; or "everybody" or "nobody"."""
+
+    text: str
+    arms: Arms
+
+    @classmethod
+    def always(cls, arm: int, arms: Arms) -> "Rule":
+        if arm == 0 or len(arms) == 2:
+            return cls("everybody" if arm else "nobody", arms)
+        return cls(write_value(arms.labels[arm]), arms)
+
+    @classmethod
+    def either(cls, condition: str, yes: int, no: int, arms: Arms) -> "Rule":
+        if len(arms) == 2 and yes:
+            return cls(condition, arms)
+        first, second = (write_value(arms.labels[arm]) for arm in (yes, no))
+        return cls(f"{first} if {condition} else {second}", arms)
+
+    @cached_property
+    def expression(self) -> Expression:
+        return parse(_WORDS.get(self.text, self.text) if isinstance(self.text, str) else self.text)
+
+    def values(self, rows: Rows) -> pl.Series:
+        """Truth values, or else arm numbers."""
+        values = rows.evaluate(self.expression)
+        if values.dtype == pl.Boolean:
+            return values.fill_null(False)
+        if values.null_count():
+            raise InputError(
+                f"the rule `{self.text}` gives no arm to {values.null_count():,} rows. "
+                "Make it a comparison, or say what happens when a value `is None`."
+            )
+        labels = values.unique().sort()
+        numbers = [self.arms.number(label, f"the rule `{self.text}`") for label in labels]
+        return values.replace_strict(labels, numbers, return_dtype=pl.Int64)
+
+    def assign(self, rows: Rows) -> Ints:
+        values = self.values(rows)
+        if values.dtype == pl.Boolean and len(self.arms) > 2 and values.any():
+            raise InputError(
+                f"`{self.text}` does not say which of the {len(self.arms) - 1} treated arms "
+                "to give. "
+                f"Name it, as in {Rule.either('CONDITION', 1, 0, self.arms).text}."
+            )
+        return values.to_numpy().astype(np.int64)
+
+    def describe(self) -> str:
+        if self.text in _WORDS:
+            return f"Treat {self.text}"
+        tree = self.expression.tree
+        if isinstance(tree, ast.Constant):
+            return f"{self.text} for everybody"
+        return self.text if isinstance(tree, ast.IfExp) else f"Treat if {self.text}"

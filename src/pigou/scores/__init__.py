@@ -1,0 +1,19 @@
+"""Doubly robust scores, and the guarded interval of a mean of them."""
+
+from pigou.scores.gains import Gains, gains_over
+from pigou.scores.guard import Means
+from pigou.scores.plan import Plan, Scores, make_plan
+from pigou.scores.sums import CellSums, Tails, Terms, rule_means
+
+__all__ = [
+    "CellSums",
+    "Gains",
+    "Means",
+    "Plan",
+    "Scores",
+    "Tails",
+    "Terms",
+    "gains_over",
+    "make_plan",
+    "rule_means",
+]

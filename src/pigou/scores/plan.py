@@ -1,0 +1,159 @@
+"""The plan: everything that is fitted. After it, scoring a batch is a pure function.
+
+    score[i, a] = m(a, X_i) + 1{D_i = a} (Y_i - m(a, X_i)) / p(a | X_i) - cost[i, a]
+
+m is a cross-fitted function of the covariates plus the mean of what it leaves, by stratum and arm.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pigou.arrays import Floats, Ints, group_sums, ratio
+from pigou.errors import InputError
+from pigou.experiment import Rows, Sample
+from pigou.learners import (
+    CrossFitted,
+    Training,
+    fit_logistic,
+    fit_regressor,
+    fit_ridge,
+    named_regressor,
+)
+from pigou.scores.dealing import Folds, draw_salt, scramble
+
+MOST_TRAINING_ROWS = 200_000
+MOST_THIN_OVERLAP = 0.02
+
+
+@dataclass(frozen=True)
+class Scores:
+    rows: Rows
+    values: Floats  # rows x arms, less the plan's origin
+    propensity: Floats  # rows x arms
+    residual: Floats
+    leverage: Floats  # the weight of the row's cluster in the mean that its residual is from
+
+
+@dataclass(frozen=True)
+class Plan:
+    arms: int
+    origin: float
+    folds: Folds
+    propensity_model: CrossFitted | None
+    least_propensity: float
+    outcome_model: CrossFitted | None
+    # Levels x arms. Level 0 stands for the small strata, and has the whole experiment's figures.
+    means: Floats
+    mass: Floats
+
+    def score(self, rows: Rows) -> Scores:
+        propensity, fitted = self.predict(rows)
+        own = np.arange(len(rows)), rows.arm
+        fitted += self.means[rows.level]
+        residual = rows.outcome - self.origin - fitted[own]
+        values = fitted - rows.cost
+        values[own] += residual / propensity[own]
+        mass = rows.clusters.spread(rows.weight / propensity[own])
+        return Scores(rows, values, propensity, residual, mass / self.mass[rows.level, rows.arm])
+
+    def predict(self, rows: Rows) -> tuple[Floats, Floats]:
+        """Each arm's probability, and the part of its outcome that the covariates explain."""
+        fold = self.folds(rows)
+        if self.outcome_model is None:
+            return self.propensity(rows, fold), np.zeros((len(rows), self.arms))
+        return self.propensity(rows, fold), self.outcome_model.predict(rows.covariates, fold)
+
+    def propensity(self, rows: Rows, fold: Ints) -> Floats:
+        if self.propensity_model is None:
+            return rows.propensity
+        fitted = self.propensity_model.predict(_with_level(rows), fold)
+        return np.maximum(fitted, self.least_propensity)
+
+
+def make_plan(sample: Sample, rng: np.random.Generator) -> Plan:
+    rows, adjust, arms = sample.rows, sample.experiment.adjust, len(sample.arms)
+    ridge = adjust in ("auto", "linear")
+    folds = Folds.deal(rows, 10 if ridge else 5, rng)
+    unfitted = np.zeros((rows.level.max() + 1, arms))
+    origin = float(np.average(rows.outcome, weights=rows.weight))
+    plan = Plan(arms, origin, folds, None, 0.0, None, unfitted, unfitted)
+
+    training = _training_rows(rows, arms, rng)
+    if sample.experiment.propensity == "estimate":
+        plan = _fit_propensities(plan, sample, training)
+    if sample.covariates and adjust != "none":
+        data = _training(plan, sample, training)
+        if ridge:
+            model: CrossFitted = fit_ridge(data, curved=adjust == "auto")
+        else:
+            regressor = named_regressor(adjust) if isinstance(adjust, str) else adjust
+            model = fit_regressor(data, regressor, draw_salt(rng))
+        plan = replace(plan, outcome_model=model)
+
+    sums = np.sum([_level_sums(plan, batch) for batch in rows.batches()], axis=0)
+    sums[0] = sums.sum(axis=0)
+    return replace(plan, means=ratio(sums[..., 0], sums[..., 1]), mass=sums[..., 1])
+
+
+def _training_rows(rows: Rows, arms: int, rng: np.random.Generator) -> Rows:
+    """All rows, or a sample drawn across them that keeps a small arm whole."""
+    salt = draw_salt(rng)
+    if len(rows) <= MOST_TRAINING_ROWS:
+        return rows
+    chance = MOST_TRAINING_ROWS / arms / np.bincount(rows.arm)[rows.arm]
+    return rows.take(np.flatnonzero(scramble(rows.position, salt) / 2.0**64 < chance))
+
+
+def _with_level(rows: Rows) -> Floats:
+    return np.column_stack([rows.covariates, rows.level])
+
+
+def _fit_propensities(plan: Plan, sample: Sample, rows: Rows) -> Plan:
+    """Fit the probabilities on clusters, and refuse data in which an arm is out of reach."""
+    fold, features = plan.folds(rows), _with_level(rows)
+    categorical = (*(covariate.categorical for covariate in sample.covariates), True)
+    sizes = np.bincount(sample.rows.arm)
+    # Arms may have been sampled at different rates; these weights undo that.
+    weight = (sizes / np.bincount(rows.arm))[rows.arm] * len(rows) / len(sample.rows)
+    vote = weight / np.bincount(sample.rows.cluster)[rows.cluster] * len(sample.rows)
+    vote *= min(1, len(rows) / sample.rows.clusters.count) / len(rows)
+    model = fit_logistic(features, categorical, rows.arm, vote, fold)
+    least = min(0.01, sizes.min() / sizes.sum() / 10)
+    thin = np.average(model.predict(features, fold) < least, axis=0, weights=weight)
+    if thin.max() > MOST_THIN_OVERLAP:
+        raise InputError(
+            f"the arms do not overlap: {thin.max():.0%} of rows have a fitted probability below "
+            f'{least:.2g} of arm "{sample.arms.labels[thin.argmax()]}". '
+            "Use --where to keep only the kinds of unit that are found in every arm."
+        )
+    return replace(plan, propensity_model=model, least_propensity=least)
+
+
+def _training(plan: Plan, sample: Sample, rows: Rows) -> Training:
+    fold = plan.folds(rows)
+    cell = rows.level * plan.arms + rows.arm
+    mean = ratio(np.bincount(cell, rows.weight * rows.outcome), np.bincount(cell, rows.weight))
+    return Training(
+        features=rows.covariates,
+        categorical=tuple(covariate.categorical for covariate in sample.covariates),
+        target=rows.outcome - mean[cell],
+        weight=rows.weight,
+        arm=rows.arm,
+        arms=plan.arms,
+        fold=fold,
+        folds=plan.folds.count,
+        cell=cell,
+        influence=rows.weight / plan.propensity(rows, fold)[np.arange(len(rows)), rows.arm],
+        clusters=rows.clusters,
+    )
+
+
+def _level_sums(plan: Plan, rows: Rows) -> Floats:
+    """By level and arm: the weighted sum of what the covariates leave, and of the weights."""
+    propensity, fitted = plan.predict(rows)
+    own = np.arange(len(rows)), rows.arm
+    mass = rows.weight / propensity[own]
+    terms = np.column_stack([mass * (rows.outcome - plan.origin - fitted[own]), mass])
+    sums = group_sums(rows.level * plan.arms + rows.arm, terms, plan.means.size)
+    return sums.reshape(-1, plan.arms, 2)

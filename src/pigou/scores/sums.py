@@ -1,0 +1,196 @@
+"""Reduce gains to sums that add across batches, and those sums to each rule's mean.
+
+Rules come in families. A family cuts the rows into cells, and each of its rules gives every cell
+an arm, so the rows are summed once a family and not once a rule.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from pigou.arrays import Floats, Ints, group_sums, ratio
+from pigou.scores.gains import Gains
+from pigou.scores.guard import Means
+
+# A slope is taken this many of its standard errors to the unsafe side.
+SLOPE_MARGIN = 1.0
+_MOST_DENSE_COLUMNS = 256
+
+
+class Additive:
+    """For a dataclass whose fields all add."""
+
+    def __add__(self, other: Self) -> Self:
+        names = [field.name for field in fields(self)]  # type: ignore[arg-type]
+        return type(self)(*(getattr(self, name) + getattr(other, name) for name in names))
+
+
+@dataclass(frozen=True)
+class CellSums(Additive):
+    weight: Floats  # cells
+    linear: Floats  # (cells x targets) x the terms of `Terms`
+    # Sums over units of products of their totals in two (cell, target)s. Where a unit is a row,
+    # only the diagonal is not zero, and only it is kept.
+    products: Floats
+
+
+@dataclass(frozen=True)
+class Tails(Additive):
+    """Power sums over the whole sample, by target."""
+
+    weight: Floats  # of units' weights w, to the powers 1 to 3
+    gain: Floats  # of their gains u: u, u w, u w^2, u^2, u^2 w, u^3
+    residual: Floats  # (side, own arm or every arm, powers 2 to 6, target)
+
+
+class Terms:
+    """What each row of a batch adds to the sums."""
+
+    def __init__(self, gains: Gains) -> None:
+        rows = gains.rows
+        self.gains, self.rows = gains, rows
+        self.gain = rows.weight[:, None] * gains.values
+        n, targets = self.gain.shape
+        baseline = np.full(n, -1) if gains.baseline is None else gains.baseline
+        differs = baseline[:, None] != np.array(gains.targets)
+        on_rule = (rows.arm[:, None] == np.array(gains.targets)) & differs
+        on_baseline = (rows.arm == baseline)[:, None] & differs
+
+        # A cluster's squared total is shared among its rows by weight: exact for a rule that keeps
+        # clusters whole, and on the safe side for one that splits them.
+        size = rows.weight / gains.propensity[np.arange(n), rows.arm]
+        cluster_size = rows.clusters.spread(size)
+        total = rows.clusters.spread(size[:, None] * gains.residual)
+        noise = total**2 * (size / cluster_size)[:, None]
+        left_out = noise / np.maximum(1 - gains.leverage, 1e-3)[:, None] ** 2
+        # The variance that each row would add if all outcomes were equally noisy.
+        nominal = size * cluster_size
+        compared = on_rule | on_baseline
+
+        terms = np.empty((n, targets, 8))
+        terms[..., 0] = self.gain
+        terms[..., 1] = self.gain * rows.units.spread(rows.weight)[:, None]
+        terms[..., 2] = self.gain**2
+        terms[..., 3] = noise * compared
+        terms[..., 4] = left_out * on_rule
+        terms[..., 5] = left_out * on_baseline
+        terms[..., 6] = nominal[:, None] * compared
+        terms[..., 7] = terms[..., 6] * rows.units.spread(terms[..., 6])
+        self.linear = terms
+
+    def by_cell(self, cell: Ints, cells: int) -> CellSums:
+        targets = self.gain.shape[1]
+        linear = group_sums(cell, self.linear, cells).reshape(cells * targets, -1)
+        weight = group_sums(cell, self.rows.weight, cells)
+        units = self.rows.units
+        if units.single:
+            return CellSums(weight, linear, linear[:, 2])
+        if cells * targets <= _MOST_DENSE_COLUMNS:
+            totals = self.by_group(units.index, units.count, cell, cells)
+            return CellSums(weight, linear, totals.T @ totals)
+        columns = (cell[:, None] * targets + np.arange(targets)).ravel()
+        scattered = sparse.csr_array(
+            (self.gain.ravel(), (np.repeat(units.index, targets), columns)),
+            shape=(units.count, cells * targets),
+        )
+        return CellSums(weight, linear, (scattered.T @ scattered).toarray())
+
+    def by_group(self, group: Ints, groups: int, cell: Ints, cells: int) -> Floats:
+        """Groups x (cells x targets): the total gain."""
+        gain = self.gain[:, 0] if self.gain.shape[1] == 1 else self.gain
+        return group_sums(group * cells + cell, gain, groups * cells).reshape(groups, -1)
+
+    def tails(self) -> Tails:
+        rows, gains = self.rows, self.gains
+        w, u = rows.units.totals(rows.weight), rows.units.totals(self.gain)
+        ww, uu = w * w, u * u
+        residual = np.zeros((2, 2, 5, len(gains.targets)))
+        for j, target in enumerate(gains.targets):
+            sides = [np.full(len(rows), target)]
+            if gains.baseline is not None:
+                # Where the baseline is the target itself, any other arm stands in for it.
+                sides.append(np.where(gains.baseline == target, target == 0, gains.baseline))
+            for side, arm in enumerate(sides):
+                chance = gains.propensity[np.arange(len(rows)), arm]
+                term = rows.weight * gains.residual[:, j] / chance
+                drawn = rows.clusters.totals(term * (rows.arm == arm))
+                residual[side, 0, :, j] = _power_sums(drawn, np.ones(len(drawn)))
+                residual[side, 1, :, j] = _power_sums(
+                    rows.clusters.totals(term), rows.clusters.means(chance)
+                )
+        return Tails(
+            np.array([w.sum(), ww.sum(), ww @ w]),
+            np.array([u.sum(0), w @ u, ww @ u, uu.sum(0), w @ uu, (uu * u).sum(0)]),
+            residual,
+        )
+
+
+def _power_sums(z: Floats, chance: Floats) -> list[Any]:
+    """The expected second and third power sums of those drawn, and what their errors need."""
+    second = chance * z * z
+    third = second * z
+    return [second.sum(), third.sum(), second @ second, second @ third, third @ third]
+
+
+def choices(table: Ints, targets: tuple[int, ...]) -> Floats:
+    """Rules x (cells x targets): 1 where the rule gives the cell that arm."""
+    return np.equal.outer(table, targets).reshape(len(table), -1).astype(float)
+
+
+def rule_means(
+    families: list[tuple[Ints, CellSums]], targets: tuple[int, ...], tails: Tails
+) -> Means:
+    """The rules of all families, in order. A family is a table of rules x cells, and its sums."""
+    parts = []
+    for table, sums in families:
+        chosen = choices(table, targets)
+        linear = chosen @ sums.linear
+        if sums.products.ndim == 2:
+            linear[:, 2] = np.einsum("ij,ij->i", chosen @ sums.products, chosen)
+        parts.append((linear, chosen.reshape(len(table), -1, len(targets)).any(axis=1)))
+    linear, uses = (np.concatenate(part) for part in zip(*parts, strict=True))
+    total, cross, squares, noise, rule_noise, baseline_noise, nominal, nominal_squares = linear.T
+
+    mass, mass_squares, _ = tails.weight
+    estimate = total / mass
+    variance = squares - 2 * estimate * cross + estimate**2 * mass_squares
+    # A rule that gives every row the baseline's arm is the baseline, and has no error at all.
+    uses &= (squares + nominal > 0)[:, None]
+
+    def widest(slopes: Floats) -> Floats:
+        """Over the arms that a rule uses."""
+        least = np.where(uses, slopes[0], np.inf).min(axis=1)
+        greatest = np.where(uses, slopes[1], -np.inf).max(axis=1)
+        return np.where(uses.any(axis=1), np.array([least, greatest]), 0) / float(mass)
+
+    return Means(
+        estimate=estimate,
+        variance=np.maximum(variance, 0) / mass**2,
+        degrees=np.maximum(ratio(nominal**2, nominal_squares) - 1, 1),  # Satterthwaite's
+        noise=noise / mass**2,
+        rule_noise=rule_noise / mass**2,
+        baseline_noise=baseline_noise / mass**2,
+        rule_slope=widest(_residual_slopes(tails.residual[0])),
+        baseline_slope=widest(_residual_slopes(tails.residual[1])),
+        slope=widest(np.array([_gain_slope(tails)] * 2)),
+    )
+
+
+def _residual_slopes(sums: Floats) -> Floats:
+    """The range of the slope, from the arm's own residuals and from every arm's."""
+    second, third, fourth, fifth, sixth = sums.swapaxes(0, 1)
+    slope = ratio(third, second)
+    error = ratio(np.sqrt(np.maximum(sixth - 2 * slope * fifth + slope**2 * fourth, 0)), second)
+    margin = SLOPE_MARGIN * error
+    return np.array([(slope - margin).min(axis=0), (slope + margin).max(axis=0)])
+
+
+def _gain_slope(tails: Tails) -> Floats:
+    w, ww, www = tails.weight
+    u, uw, uww, uu, uuw, uuu = tails.gain
+    mean = u / w
+    second = uu - 2 * mean * uw + mean**2 * ww
+    third = uuu - 3 * mean * uuw + 3 * mean**2 * uww - mean**3 * www
+    return ratio(third, np.where(second > 1e-9 * uu, second, 0))

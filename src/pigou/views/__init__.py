@@ -1,0 +1,6 @@
+"""Draws sentences and tables. Knows no statistics."""
+
+from pigou.views.text import render
+from pigou.views.values import Block, Notes, Sentence, Table, amount, percent
+
+__all__ = ["Block", "Notes", "Sentence", "Table", "amount", "percent", "render"]

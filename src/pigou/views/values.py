@@ -1,0 +1,36 @@
+"""What a result is made of, and how its numbers are written."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column is text, and the others are numbers already written out."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Notes:
+    items: Sequence[str]
+
+
+Block = Sentence | Table | Notes
+
+
+def amount(value: float, precision: float, rounding: Callable[[float], int] = round) -> str:
+    """The value, with as many decimals as give `precision` three digits."""
+    places = min(max(0, 2 - math.floor(math.log10(precision))), 15) if precision > 0 else 2
+    return f"{rounding(round(value * 10**places, 6)) / 10**places:,.{places}f}"
+
+
+def percent(share: float) -> str:
+    return f"{round(100 * share, 4):g}%"

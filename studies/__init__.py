@@ -1,0 +1,1 @@
+"""Simulations and replications. Run one with `python -m studies.NAME`."""

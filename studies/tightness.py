@@ -1,0 +1,87 @@
+"""How far does the default bound fall short of an oracle's, beside the paper's sample split?
+
+Shortfall is the bound of an oracle who knows the best policy, less the mean bound, in standard
+errors of the average effect. Both bounds are floored at 0, and so is their difference.
+"""
+
+import argparse
+
+import numpy as np
+from scipy import special
+from sklearn.ensemble import RandomForestRegressor
+
+import pigou
+from pigou.experiment import prepare
+from pigou.scenarios import Scenario
+from pigou.scenarios.trials import noisy, two_predictors
+from pigou.scores import make_plan
+from studies.running import generator, workers
+
+N = 2_000
+U = 2 / np.sqrt(N)
+Z = special.ndtri(0.95)
+
+
+def scenario(effect, outcome=two_predictors):
+    return Scenario(N, outcome=outcome, effect=lambda x: U * effect(x))
+
+
+SCENARIOS = {
+    "constant": scenario(lambda x: 3.7),
+    "half tied": scenario(lambda x: 8 * (x[0] > 0)),
+    "linear": scenario(lambda x: 10 * x[0]),
+    "weak": scenario(lambda x: 3.7 + 3 * x[0]),
+    "step": scenario(lambda x: np.where(x[0] > 0.5, 16, -6)),
+    "product": scenario(lambda x: 14 * x[0] * x[1]),
+    "noisy group": scenario(
+        lambda x: np.where(x[0] > 0.7, 1, 6),
+        noisy(lambda x: np.where(x[0] > 0.7, 3, 1), two_predictors),
+    ),
+}
+METHODS = ["oracle", "treat all", "split", "out-of-bag forest", "pigou"]
+
+
+def z_bound(gains):
+    return max(gains.mean() - Z * gains.std() / np.sqrt(len(gains)), 0)
+
+
+def bounds(name, seed):
+    rng = generator(name, seed)
+    trial = SCENARIOS[name].draw(rng)
+    experiment = pigou.Experiment(trial.frame, **trial.roles)
+    sample = prepare(experiment)
+    scores = make_plan(sample, rng).score(sample.rows).values
+    gain, x = scores[:, 1] - scores[:, 0], sample.rows.covariates
+    n = len(gain)
+
+    forest = {"n_estimators": 100, "min_samples_leaf": 20, "random_state": seed}
+    third = RandomForestRegressor(**forest).fit(x[: n // 3], gain[: n // 3])
+    bagged = RandomForestRegressor(**forest, oob_score=True).fit(x, gain)
+    return [
+        z_bound(gain * (trial.expected[:, 1] > trial.expected[:, 0])),
+        z_bound(gain),
+        z_bound(gain[n // 3 :] * (third.predict(x[n // 3 :]) > 0)),
+        z_bound(gain * (bagged.oob_prediction_ > 0)),
+        pigou.bound(experiment, seed=seed).lower_bound,
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=200)
+    samples = parser.parse_args().samples
+    print(f"| mean bound / u | {' | '.join(METHODS)} |\n|---|{'---|' * len(METHODS)}")
+    shortfall = np.zeros(len(METHODS))
+    with workers() as pool:
+        for name in SCENARIOS:
+            means = np.mean(list(pool.map(bounds, [name] * samples, range(samples))), axis=0) / U
+            shortfall += np.maximum(means[0] - means, 0)
+            print(f"| {name} | {' | '.join(f'{mean:.2f}' for mean in means)} |", flush=True)
+    print(f"| summed shortfall | {' | '.join(f'{total:.2f}' for total in shortfall)} |")
+    share = shortfall[-1] / shortfall[METHODS.index("split")]
+    print(f"\npigou's shortfall is {share:.2f} of the split's; the target is at most 0.5.")
+    raise SystemExit(int(share > 0.5))
+
+
+if __name__ == "__main__":
+    main()

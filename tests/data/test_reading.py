@@ -1,0 +1,85 @@
+import gzip
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from pigou import InputError
+from pigou.data import read
+from tests.building import bound
+
+SAVED = {
+    "plain": lambda text: text.encode(),
+    "tabs": lambda text: text.replace(",", "\t").encode(),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ",").encode(),
+    "bom and crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "spaces": lambda text: text.replace(",", " , ").encode(),
+    "title": lambda text: ("Trial export\n\n" + text).encode(),
+    "empty rows": lambda text: (text + ",,,,,\n\n").encode(),
+}
+
+
+@pytest.mark.parametrize("style", SAVED)
+def test_a_saved_file_gives_the_frames_result(frame, tmp_path, style):
+    path = tmp_path / "trial [1].csv"
+    path.write_bytes(SAVED[style](frame.write_csv()))
+    assert bound(path) == bound(frame)
+
+
+def test_gzip_and_parquet_give_the_frames_result(frame, tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(frame.write_csv().encode()))
+    frame.write_parquet(tmp_path / "a.parquet")
+    assert bound(tmp_path / "a.csv.gz") == bound(tmp_path / "a.parquet") == bound(frame)
+
+
+def test_tables_come_back_in_the_users_library(frame):
+    expected = bound(frame)
+    for data, kind in [
+        (frame.to_pandas().astype({"site": "category"}), pd.DataFrame),
+        (frame.to_arrow(), pa.Table),
+        (frame.lazy(), pl.DataFrame),
+    ]:
+        result = bound(data)
+        assert result == expected
+        assert isinstance(result.tidy(), kind)
+
+
+def column(tmp_path, cells):
+    path = tmp_path / "t.csv"
+    path.write_text("k;v\n" + "".join(f"{k};{cell}\n" for k, cell in enumerate(cells)))
+    return read(path)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1", "NA", "N/A", ".", "", "2.5"], [1, None, None, None, None, 2.5]),
+        (["1"] * 60_000 + ["1.5"], [1] * 60_000 + [1.5]),
+        (["007", "7"], ["007", "7"]),
+        (["1,5", "1.234,25"], [1.5, 1234.25]),
+        (["1,234.5", "12"], [1234.5, 12]),
+        (["TRUE", "false"], [True, False]),
+    ],
+)
+def test_a_column_is_typed_from_all_its_cells(tmp_path, cells, expected):
+    assert column(tmp_path, cells).column("v").to_list() == expected
+
+
+def test_an_ambiguous_comma_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"may mean 1\.234 or 1234"):
+        column(tmp_path, ["1,234", "12"]).column("v")
+
+
+@pytest.mark.parametrize("stray", ["refused", "inf"])
+def test_a_stray_word_is_named_with_its_row(tmp_path, stray):
+    with pytest.raises(InputError, match=f'row 3 of t.csv has "{stray}" in column "v"'):
+        column(tmp_path, ["1", "2", stray]).numbers("v")
+
+
+def test_other_encodings_need_to_be_named(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_bytes("a,b\nZürich,1\n".encode("latin-1"))
+    with pytest.raises(InputError, match="--encoding"):
+        read(path)
+    assert read(path, "latin-1").column("a").to_list() == ["Zürich"]
