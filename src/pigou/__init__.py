@@ -7,13 +7,16 @@ from pigou.errors import InputError
 
 if TYPE_CHECKING:
     from pigou.experiment import Experiment
+    from pigou.gp import Prior
+    from pigou.responses import Objective
     from pigou.verbs.bound import bound
     from pigou.verbs.example import example
+    from pigou.verbs.optimize import optimize
 
-__all__ = ["Experiment", "InputError", "bound", "example"]
+__all__ = ["Experiment", "InputError", "Objective", "Prior", "bound", "example", "optimize"]
 
 # Imported on first use, so that a command loads only what it needs.
-_HOMES = {"Experiment": "experiment"}
+_HOMES = {"Experiment": "experiment", "Objective": "responses", "Prior": "gp"}
 
 
 def __getattr__(name: str) -> Any:

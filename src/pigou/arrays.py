@@ -1,5 +1,6 @@
 """Array types, and the grouped sums that every layer needs."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ def group_sums(group: Ints, values: Floats, groups: int) -> Floats:
         return np.bincount(group, values, groups)
     n = len(group)
     indicator = sparse.csc_array((np.ones(n), group, np.arange(n + 1)), shape=(groups, n))
-    sums: Floats = indicator @ values.reshape(n, -1)
+    sums: Floats = indicator @ values.reshape(n, math.prod(values.shape[1:]))
     return sums.reshape(groups, *values.shape[1:])
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pigou.verbs.result import Result
 
 Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+Numbers = Annotated[list[float] | None, Parameter(consume_multiple=True)]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object and nothing else.")]
 
 app = App(
@@ -36,7 +37,7 @@ class Roles:
     outcome
         The outcome's column.
     treatment
-        The column of the arm assigned.
+        The column of the arm assigned; for optimize, the column or columns of the dose.
     control
         The control's label, unless it is 0, false, no, control or placebo.
     minimize
@@ -58,9 +59,9 @@ class Roles:
     cost
         The cost of treating a row: X, COLUMN or ARM=X ...
     value
-        What a unit of the outcome is worth, in the cost's units.
+        What a unit of the outcome is worth, in the cost's units; for optimize, lambda.
     adjust
-        The outcome model: auto, none, linear, forest or boosting.
+        The outcome model: auto, none, linear, gp, forest or boosting.
     missing
         auto drops missing outcomes only where the arms lose alike; drop always does.
     where
@@ -70,7 +71,7 @@ class Roles:
     """
 
     outcome: str
-    treatment: str
+    treatment: Annotated[list[str], Parameter(consume_multiple=True)]
     control: str | None = None
     minimize: bool = False
     covariates: Words = None
@@ -141,6 +142,75 @@ def bound(
         level=level,
         seed=seed,
         asymptotic=asymptotic,
+    )
+    _show(result, as_json)
+
+
+@app.command
+def optimize(
+    data: Path,
+    /,
+    *,
+    roles: Roles,
+    objective: str,
+    prices: Numbers = None,
+    spend: float | None = None,
+    range: Numbers = None,
+    status_quo: Numbers = None,
+    std_error: str | None = None,
+    kernel: str | None = None,
+    length_scale: Numbers = None,
+    signal_sd: float | None = None,
+    noise: str = "auto",
+    level: float = 0.95,
+    seed: int = 0,
+    as_json: Json = False,
+) -> None:
+    """Which copay, tax rate, price or input mix is best?
+
+    Parameters
+    ----------
+    data
+        A delimited text or Parquet file.
+    objective
+        insurance, tax, production or profit.
+    prices
+        For production, each input's price; for profit, the cost of one unit.
+    spend
+        A budget for the inputs of production.
+    range
+        LO HI of the search, for each input. By default, the doses tried.
+    status_quo
+        A policy to compare the optimum with.
+    std_error
+        The column of standard errors, where the rows are published estimates.
+    kernel
+        squared-exponential, matern-5/2, matern-3/2, matern-1/2 or linear. By default, an average.
+    length_scale
+        In the dose's units, for each input. By default, an average over lengths.
+    signal_sd
+        The prior s.d. of the curve about a line. By default, an average over sizes.
+    noise
+        auto lets the noise differ by dose; pooled does not.
+    level
+        The probability of the bands and intervals.
+    seed
+        Seeds the draws from the posterior.
+    """
+    result = pigou.optimize(
+        pigou.Experiment(data, **asdict(roles)),
+        objective=objective,
+        prices=prices,
+        spend=spend,
+        range=range,
+        status_quo=status_quo,
+        std_error=std_error,
+        kernel=kernel,
+        length_scale=length_scale,
+        signal_sd=signal_sd,
+        noise=noise,
+        level=level,
+        seed=seed,
     )
     _show(result, as_json)
 

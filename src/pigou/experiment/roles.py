@@ -1,5 +1,6 @@
 """Which column plays which role."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,7 @@ from pigou.errors import InputError, check_choice
 from pigou.experiment.options import ByArm, Cuts, Names, by_arm, cut_columns, number, several
 from pigou.expressions import parse
 
-ADJUSTMENTS = ("auto", "none", "linear", "forest", "boosting")
+ADJUSTMENTS = ("auto", "none", "linear", "gp", "forest", "boosting")
 
 
 class Experiment:
@@ -23,7 +24,7 @@ class Experiment:
         The outcome's column, and whether smaller is better.
     treatment, control
         The column of the arm assigned, and the control's label unless it is 0, false, no,
-        control or placebo.
+        control or placebo. For `optimize`, the column or columns of the dose.
     covariates, categorical
         Columns measured before treatment, and those whose numbers are only labels.
     split_on
@@ -39,7 +40,7 @@ class Experiment:
         The cost of treating a row, as a number, a column or a mapping by arm; and what a unit of
         the outcome is worth in the cost's units.
     adjust
-        The outcome model: "auto", "none", "linear", "forest", "boosting" or a scikit-learn
+        The outcome model: "auto", "none", "linear", "gp", "forest", "boosting" or a scikit-learn
         regressor.
     missing
         "auto" drops missing outcomes only where the arms lose alike; "drop" always does.
@@ -54,7 +55,7 @@ class Experiment:
         data: object,
         *,
         outcome: str,
-        treatment: str,
+        treatment: str | Sequence[str],
         control: object = None,
         minimize: bool = False,
         covariates: Names = None,
@@ -77,7 +78,7 @@ class Experiment:
         self.data = _select(read(data, encoding), where)
         columns = self.data.frame.columns
         self.outcome = outcome
-        self.treatment = treatment
+        self.treatments: tuple[str, ...] = several(treatment)
         self.control = control
         self.minimize = minimize
         self.categorical: tuple[str, ...] = several(categorical)
@@ -96,23 +97,37 @@ class Experiment:
         self._check()
 
     def __repr__(self) -> str:
-        return f"<Experiment: {self.outcome} by {self.treatment}, {len(self.data):,} rows>"
+        return (
+            f"<Experiment: {self.outcome} by {', '.join(self.treatments)}, {len(self.data):,} rows>"
+        )
+
+    @property
+    def treatment(self) -> str:
+        if len(self.treatments) != 1:
+            raise InputError("--treatment takes one column here: that of the arm assigned.")
+        return self.treatments[0]
+
+    def refuse_roles(self, user: str, *roles: str) -> None:
+        for role in roles:
+            if getattr(self, role) not in (None, (), {}):
+                raise InputError(f"{user} cannot use --{role.replace('_', '-')}. Leave it out.")
 
     def check_known_beforehand(self, names: Names, use: str) -> None:
         """Refuse the outcome and the treatment where only a baseline column will do."""
         for name in several(names):
             self.data.column(name)
-            for role, column in (("outcome", self.outcome), ("treatment", self.treatment)):
-                if name == column:
-                    raise InputError(
-                        f'"{name}" is the {role}, so it cannot be {use}. '
-                        "Use only columns that were known before the arms were assigned."
-                    )
+            if name == self.outcome or name in self.treatments:
+                role = "outcome" if name == self.outcome else "treatment"
+                raise InputError(
+                    f'"{name}" is the {role}, so it cannot be {use}. '
+                    "Use only columns that were known before the arms were assigned."
+                )
 
     def _check(self) -> None:
         self.data.numbers(self.outcome)
-        self.data.column(self.treatment)
-        if self.outcome == self.treatment:
+        for name in self.treatments or ("",):
+            self.data.column(name)
+        if self.outcome in self.treatments:
             raise InputError(f'"{self.outcome}" cannot be both the outcome and the treatment.')
         self.check_known_beforehand(self.covariates, "a covariate")
         self.check_known_beforehand(list(self.strata), "a stratum")
@@ -126,8 +141,6 @@ class Experiment:
         for name in self.split_on or ():
             if name not in self.covariates:
                 raise InputError(f'--split-on names "{name}". Add it to --covariates too.')
-        if self.value <= 0:
-            raise InputError("--value must be above 0. If less is better, add --minimize.")
         if not self.covariates and self.adjust not in ("auto", "none"):
             raise InputError(f"--adjust {self.adjust} needs --covariates to adjust for.")
         if not self.covariates and self.propensity == "estimate":

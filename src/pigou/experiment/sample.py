@@ -41,6 +41,8 @@ class Sample:
 
 
 def prepare(experiment: Experiment) -> Sample:
+    if experiment.value <= 0:
+        raise InputError("--value must be above 0. If less is better, add --minimize.")
     data = experiment.data
     notes: list[str] = []
     arms, arm = read_arms(data, experiment.treatment, experiment.control, notes)

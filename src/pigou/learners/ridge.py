@@ -1,11 +1,15 @@
-"""Ridge on an additive basis: one curve for all arms, then each arm's departure from it."""
+"""Ridge on a basis: one curve for all arms, then each arm's departure from it.
 
+Each cell has a free mean, which is taken out within the training folds. Taken out over all rows it
+would make the held-out rows sum to minus the others, and with few clusters the fit would find them.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from pigou.arrays import Floats, Groups, Ints, group_sums, ratio
-from pigou.learners.basis import Basis
 from pigou.learners.protocol import Training
 
 # As multiples of the total weight. The first is no fit at all.
@@ -14,57 +18,77 @@ _PENALTIES = np.array([np.inf, 3, 1, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-5])
 
 @dataclass(frozen=True)
 class Ridge:
-    basis: Basis
+    basis: Callable[[Floats], Floats]
     centre: Floats
     coefficients: Floats  # folds x arms x columns
 
     def predict(self, features: Floats, fold: Ints) -> Floats:
-        return _own_fold(self.basis(features) - self.centre, fold, self.coefficients)
+        folds, arms, width = self.coefficients.shape
+        flat = self.coefficients.reshape(-1, width).T
+        every = (self.basis(features) @ flat - self.centre @ flat).reshape(-1, folds, arms)
+        return every[np.arange(len(fold)), fold]
 
 
-def fit_ridge(data: Training, curved: bool) -> Ridge:
-    basis = Basis.fit(data.features, data.categorical, curved)
-    design = np.ascontiguousarray(basis(data.features))
+def fit_ridge(data: Training, basis: Callable[[Floats], Floats]) -> Ridge:
+    # In this order, each arm's rows in each fold are one slice.
+    key = data.arm * data.folds + data.fold
+    order = np.argsort(key.astype(np.int16), kind="stable")
+    ends = np.searchsorted(key[order], np.arange(data.arms * data.folds + 1))
+    parts = [
+        [slice(*ends[a * data.folds + k :][:2]) for k in range(data.folds)]
+        for a in range(data.arms)
+    ]
+    table = np.empty((len(order), basis(data.features[:1]).shape[1] + 1))
+    design, left = table[:, :-1], table[:, -1]
+    design[:], left[:] = basis(data.features.T[:, order].T), data.target[order]
     centre = design.mean(axis=0)
-    cells = int(data.cell.max()) + 1
-    mass = group_sums(data.cell, data.weight, cells)[:, None]
-    design -= ratio(group_sums(data.cell, design * data.weight[:, None], cells), mass)[data.cell]
+    design -= centre
+    weight = data.weight[order]
+    grams = np.array([_training_grams(table, weight, data.cell[order], arm) for arm in parts])
 
-    shared, left = _stage(design, data.target, data, np.arange(len(design)))
-    departures = []
-    for arm in range(data.arms):
-        rows = np.flatnonzero(data.arm == arm)
-        departures.append(_stage(design[rows], left[rows], data, rows)[0])
+    def stage(gram: Floats, moment: Floats, arms: list[list[slice]]) -> Floats:
+        """Each fold's coefficients at the chosen penalty. Leaves the held-out residuals."""
+        rows = slice(arms[0][0].start, arms[-1][-1].stop)
+        spectrum, axes = np.linalg.eigh(gram)
+        penalties = _PENALTIES[:, None] * weight[rows].sum()
+        path = moment[:, None, :] @ axes / (spectrum[:, None, :] + penalties) @ axes.mT
+        residuals = np.vstack(
+            [left[at, None] - design[at] @ path[k].T for arm in arms for k, at in enumerate(arm)]
+        )
+        best = _choose(residuals, data, order[rows])
+        left[rows] = residuals[:, best]
+        return path[:, best]
+
+    gram, moment = grams[..., :-1, :-1], grams[..., :-1, -1]
+    shared = stage(gram.sum(axis=0), moment.sum(axis=0), parts)
+    moment = moment - (gram @ shared[..., None])[..., 0]
+    departures = [stage(gram[a], moment[a], [arm]) for a, arm in enumerate(parts)]
     return Ridge(basis, centre, shared[:, None, :] + np.stack(departures, axis=1))
 
 
-def _stage(design: Floats, target: Floats, data: Training, rows: Ints) -> tuple[Floats, Floats]:
-    """Each fold's coefficients at the chosen penalty, and the held-out residuals."""
-    fold, weight = data.fold[rows], data.weight[rows]
-    width = design.shape[1]
-    grams, moments = np.empty((data.folds, width, width)), np.empty((data.folds, width))
-    for k in range(data.folds):
-        own = np.flatnonzero(fold == k)
-        root = np.sqrt(weight[own])
-        block = design[own] * root[:, None]
-        grams[k], moments[k] = block.T @ block, block.T @ (root * target[own])
-    spectrum, axes = np.linalg.eigh(grams.sum(axis=0) - grams)
-    rotated = (moments.sum(axis=0) - moments)[:, None, :] @ axes
-    path = rotated / (spectrum[:, None, :] + _PENALTIES[:, None] * weight.sum()) @ axes.mT
-    residuals = target[:, None] - _own_fold(design, fold, path)
+def _training_grams(table: Floats, weight: Floats, cell: Ints, folds: list[slice]) -> Floats:
+    """For each fold, the products of the other folds' columns about their cells' means."""
+    cells = int(cell.max()) + 1
+    grams, sums, mass = [], [], []
+    for at in folds:
+        root = np.sqrt(weight[at, None])
+        block = table[at] * root
+        grams.append(block.T @ block)
+        sums.append(group_sums(cell[at], block * root, cells))
+        mass.append(group_sums(cell[at], weight[at], cells))
+    gram, total, size = (np.sum(part, axis=0) - part for part in (grams, sums, mass))
+    size[size < 1e-9 * weight.max()] = 0
+    return gram - ratio(total, size[..., None]).mT @ total
 
-    # The loss is the variance of the final estimate. A fit must beat no fit by a standard error.
+
+def _choose(residuals: Floats, data: Training, rows: Ints) -> int:
+    """The penalty that leaves the final estimate least variance, if it beats no fit clearly."""
+    cell, weight = data.cell[rows], data.weight[rows]
+    cells = int(cell.max()) + 1
+    sums = group_sums(cell, residuals * weight[:, None], cells)
+    centred = residuals - ratio(sums, group_sums(cell, weight, cells)[:, None])[cell]
     clusters = Groups(None if data.clusters.single else data.clusters.index[rows], len(rows))
-    loss = clusters.totals(residuals * data.influence[rows, None]) ** 2
+    loss = clusters.totals(centred * data.influence[rows, None]) ** 2
     best = int(loss.sum(axis=0).argmin())
     saving = loss[:, 0] - loss[:, best]
-    if saving.sum() <= np.sqrt(len(saving)) * saving.std():
-        best = 0
-    return path[:, best], residuals[:, best]
-
-
-def _own_fold(design: Floats, fold: Ints, coefficients: Floats) -> Floats:
-    """Each row times its fold's coefficients, which are folds x outputs x columns."""
-    folds, outputs, width = coefficients.shape
-    every = (design @ coefficients.reshape(-1, width).T).reshape(-1, folds, outputs)
-    return every[np.arange(len(fold)), fold]
+    return best if saving.sum() > np.sqrt(len(saving)) * saving.std() else 0

@@ -68,5 +68,5 @@ class Rule:
             return f"Treat {self.text}"
         tree = self.expression.tree
         if isinstance(tree, ast.Constant):
-            return f"{self.text} for everybody"
-        return self.text if isinstance(tree, ast.IfExp) else f"Treat if {self.text}"
+            return f"Give {self.text} to everybody"
+        return f"Give {self.text}" if isinstance(tree, ast.IfExp) else f"Treat if {self.text}"

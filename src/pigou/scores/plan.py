@@ -13,7 +13,9 @@ from pigou.arrays import Floats, Ints, group_sums, ratio
 from pigou.errors import InputError
 from pigou.experiment import Rows, Sample
 from pigou.learners import (
+    Basis,
     CrossFitted,
+    ProcessBasis,
     Training,
     fit_logistic,
     fit_regressor,
@@ -73,7 +75,7 @@ class Plan:
 
 def make_plan(sample: Sample, rng: np.random.Generator) -> Plan:
     rows, adjust, arms = sample.rows, sample.experiment.adjust, len(sample.arms)
-    ridge = adjust in ("auto", "linear")
+    ridge = adjust in ("auto", "linear", "gp")
     folds = Folds.deal(rows, 10 if ridge else 5, rng)
     unfitted = np.zeros((rows.level.max() + 1, arms))
     origin = float(np.average(rows.outcome, weights=rows.weight))
@@ -84,8 +86,11 @@ def make_plan(sample: Sample, rng: np.random.Generator) -> Plan:
         plan = _fit_propensities(plan, sample, training)
     if sample.covariates and adjust != "none":
         data = _training(plan, sample, training)
-        if ridge:
-            model: CrossFitted = fit_ridge(data, curved=adjust == "auto")
+        if adjust == "gp":
+            process = ProcessBasis.fit(data.features, data.categorical, rng)
+            model: CrossFitted = fit_ridge(data, process)
+        elif ridge:
+            model = fit_ridge(data, Basis.fit(data.features, data.categorical, adjust == "auto"))
         else:
             regressor = named_regressor(adjust) if isinstance(adjust, str) else adjust
             model = fit_regressor(data, regressor, draw_salt(rng))

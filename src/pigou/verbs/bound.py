@@ -96,7 +96,7 @@ class Bound(Result):
         name = self.policy.description
         return (
             f"{confidence}, {claim}.\n"
-            + (f"[{name}]" if '"' in name else f'"{name}"')
+            + (f"{name}: this rule" if '"' in name else f'"{name}"')
             + f" attains that bound ({self.policy.share:.1%} treated; "
             f"estimate {amount(self.policy.estimate, self._precision)})."
         )
@@ -272,8 +272,8 @@ def _price_of_search(
         return []
     name = _rule(policies, int(simple[alone.argmax()])).describe()
     return [
-        f"{name}, had it been the only rule named in advance, would have a bound of "
-        f"{amount(alone.max(), precision, math.floor)}. The difference is the price of the search. "
+        f"{name}: had this been the only rule, named in advance, its bound would be "
+        f"{amount(alone.max(), precision, math.floor)}. The search costs the difference. "
         "Do not report the larger of the two: choosing after seeing both is wrong more than "
         f"{percent(1 - level)} of the time."
     ]
