@@ -2,7 +2,6 @@
 
 import compileall
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -13,8 +12,9 @@ from pathlib import Path
 from statistics import median
 
 import pigou
+from studies.running import real_data
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = real_data("")
 COMMAND = str(Path(sys.executable).with_name("pigou"))
 
 
@@ -36,7 +36,9 @@ def _seconds(job):
 def _run(setup, arguments, repeats):
     job = setup(*arguments)
     times = [_seconds(job) for _ in range(repeats)]
-    return Cost(median(times), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    # getrusage would report the parent's peak if that were higher.
+    status = Path("/proc/self/status").read_text()
+    return Cost(median(times), int(status.split("VmHWM:")[1].split()[0]) / 1024)
 
 
 def measure(setup, *arguments, repeats=5):

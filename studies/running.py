@@ -5,6 +5,7 @@ import os
 import zlib
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 
@@ -57,3 +58,14 @@ def coverage_test(errors, cases, columns, description):
             print(f"| {case} | {' | '.join(cells)} | {np.isnan(misses).mean():.1%} |", flush=True)
     print(f"\nWorst: {worst:.1%}, against a limit of {FAIL_ABOVE:.1%}.")
     raise SystemExit(int(worst > FAIL_ABOVE))
+
+
+def real_data(name):
+    """A file of real data, from the folder that PIGOU_DATA names."""
+    return Path(os.environ.get("PIGOU_DATA", Path(__file__).parents[2] / "shared" / "data"), name)
+
+
+def table(headings, rows):
+    print(f"\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)

@@ -54,7 +54,7 @@ def bounds(name, seed):
     gain, x = scores[:, 1] - scores[:, 0], sample.rows.covariates
     n = len(gain)
 
-    forest = {"n_estimators": 100, "min_samples_leaf": 20, "random_state": seed}
+    forest = {"n_estimators": 60, "min_samples_leaf": 20, "random_state": seed}
     third = RandomForestRegressor(**forest).fit(x[: n // 3], gain[: n // 3])
     bagged = RandomForestRegressor(**forest, oob_score=True).fit(x, gain)
     return [
@@ -68,7 +68,7 @@ def bounds(name, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=200)
+    parser.add_argument("--samples", type=int, default=150)
     samples = parser.parse_args().samples
     print(f"| mean bound / u | {' | '.join(METHODS)} |\n|---|{'---|' * len(METHODS)}")
     shortfall = np.zeros(len(METHODS))

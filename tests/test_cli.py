@@ -21,7 +21,7 @@ def test_json_is_the_python_result(command, path):
     )
     code, printed, err = command("bound", path, *FLAGS, *flags)
     options = {"rule": ["age < 30", "site == 'Omaha'"], "cutoffs": {"age": [40, 50]}}
-    options |= {"method": "lf", "level": 0.9, "seed": 4, "draws": 10_000}
+    options |= {"method": "lf", "level": 0.9, "seed": 4, "draws": None}
     expected = bound(path, options, cost=-0.1, strata=["site", "income=1,2"], weights="w")
     assert (code, printed, err) == (0, expected.to_dict(), "")
     assert {"n", "n_dropped", "seed", "notes", "lower_bound", "class_upper_bound"} < set(printed)

@@ -18,7 +18,8 @@ def group_sums(group: Ints, values: Floats, groups: int) -> Floats:
     if values.ndim == 1:
         return np.bincount(group, values, groups)
     n = len(group)
-    indicator = sparse.csc_array((np.ones(n), group, np.arange(n + 1)), shape=(groups, n))
+    columns = np.ones(n), group.astype(np.int32, copy=False), np.arange(n + 1, dtype=np.int32)
+    indicator = sparse.csc_array(columns, shape=(groups, n))
     sums: Floats = indicator @ values.reshape(n, math.prod(values.shape[1:]))
     return sums.reshape(groups, *values.shape[1:])
 

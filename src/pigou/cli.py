@@ -103,7 +103,7 @@ def bound(
     cutoffs: Words = None,
     method: str = "auto",
     baseline: str = "nobody",
-    draws: int = 10_000,
+    draws: int | None = None,
     level: float = 0.95,
     seed: int = 0,
     asymptotic: bool = False,
@@ -124,7 +124,7 @@ def bound(
     baseline
         nobody, everybody, best (the best one-arm policy), zero or an expression.
     draws
-        Gaussian draws for the critical values.
+        Gaussian draws for the critical values. By default 20,000, or 4,000 for a large class.
     level
         The confidence level.
     seed

@@ -1,5 +1,6 @@
 """Lower bounds that hold for all rules at once, with or without moment selection."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,7 @@ def bound_class(
     sums: Each,
     method: str,
     level: float,
-    draws: int,
+    draws: int | None,
     asymptotic: bool,
     rng: np.random.Generator,
 ) -> ClassBound:
@@ -46,6 +47,7 @@ def bound_class(
     families = summer.policies.families
     rung = np.concatenate([np.full(len(family.table), family.rung) for family in families])
     group = rung if method == "ladder" else np.zeros_like(rung)
+    draws = draws or math.ceil((1_000 if summer.narrow else 200) / (1 - level))
     centred = summer.means(sums)
     rivals = [summer.restore_origin(means) for means in centred]
     distinct = np.all([means.variance + means.noise > 0 for means in rivals], axis=0)

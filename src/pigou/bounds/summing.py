@@ -16,7 +16,7 @@ from pigou.scores.sums import Additive
 
 # The draws cost buckets x columns. A narrow class can afford to see its correlations more exactly.
 NARROW_COLUMNS = 128
-_BUCKETS, _NARROW_BUCKETS = 1_024, 16_384
+_BUCKETS, _NARROW_BUCKETS = 512, 16_384
 
 
 class Each(tuple):  # type: ignore[type-arg]
@@ -49,7 +49,8 @@ class Summer:
         self.units = sample.rows.units.count
         self.targets = [_targets(rival, sample) for rival in baseline.rivals]
         columns = sum(family.cells for family in policies.families) * len(self.targets[0])
-        most = _NARROW_BUCKETS if columns < NARROW_COLUMNS else _BUCKETS
+        self.narrow = columns < NARROW_COLUMNS
+        most = _NARROW_BUCKETS if self.narrow else _BUCKETS
         self.buckets = Buckets.deal(self.units, most, rng)
 
     def total(self, batches: Iterable[Rows]) -> Each:

@@ -76,10 +76,11 @@ def refuse_ids(data: Dataset, names: Sequence[str]) -> None:
     """An id is text, or whole numbers, that never repeats where a measurement would have."""
     for name in names:
         column = data.column(name).drop_nulls()
-        whole = column.dtype.is_numeric() and len(column) > 0 and (column == column.round()).all()
+        start = column.head(2_000)
+        whole = column.dtype.is_numeric() and (start == start.round()).all()
         if len(column) < 20 or not (whole or column.dtype == pl.String):
             continue
-        if column.n_unique() < len(column):
+        if start.n_unique() < len(start) or column.n_unique() < len(column):
             continue
         if whole:
             expected_repeats = len(column) ** 2 / (2 * float(np.ptp(column.to_numpy())))

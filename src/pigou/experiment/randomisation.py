@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from pigou.arrays import Floats, group_sums, ratio
+from pigou.arrays import Floats, Ints, group_sums, ratio
 from pigou.errors import InputError
 from pigou.experiment.arms import Arms
 from pigou.experiment.covariates import Covariate
@@ -14,6 +14,7 @@ from pigou.experiment.strata import Strata
 
 REFUSAL_P = 0.001
 _MOST_LEVELS = 16
+_CHUNK = 8_192
 
 
 def check_randomised(rows: Rows, covariates: Sequence[Covariate], values: Floats) -> None:
@@ -24,7 +25,7 @@ def check_randomised(rows: Rows, covariates: Sequence[Covariate], values: Floats
             owners.append(covariate.name)
     if not features:
         return
-    p_value, worst = imbalance_p_value(rows, np.array(features).T)
+    p_value, worst = imbalance_p_value(rows, features)
     if p_value < REFUSAL_P:
         raise InputError(
             f'"{owners[worst]}" predicts the arm (p < {REFUSAL_P}), so the data do not look '
@@ -37,48 +38,57 @@ def check_randomised(rows: Rows, covariates: Sequence[Covariate], values: Floats
 def _features(column: Floats, categorical: bool) -> list[Floats]:
     """Bounded summaries, so that no outlier decides the test."""
     missing = np.isnan(column)
-    features = [missing.astype(float)] if missing.any() else []
+    features = [missing] if missing.any() else []
     if missing.all():
         return features
     if categorical:
         levels = min(int(np.nanmax(column)) + 1, _MOST_LEVELS)
-        return features + [(column == level).astype(float) for level in range(levels)]
-    ordered = np.sort(column[~missing])
+        return features + [column == level for level in range(levels)]
+    present = column[~missing] if missing.any() else column
+    ordered = np.sort(present[:: 1 + len(present) // _CHUNK])
     rank = np.zeros(len(column), np.int8)
     cuts = np.unique(ordered[np.arange(8) * len(ordered) // 8])
     for cut in cuts:
         rank += column > cut
     if cuts[-1] == ordered[-1] and len(cuts) > 1:
         rank += column >= cuts[-1]
-    centred = np.where(missing, 0, rank - rank[~missing].mean())
-    return [*features, centred, centred**2]
+    rank -= np.int8(round(rank.sum() / len(present)))
+    rank[missing] = 0
+    return [*features, rank, rank * rank]
 
 
-def imbalance_p_value(rows: Rows, features: Floats) -> tuple[float, int]:
+def imbalance_p_value(rows: Rows, features: Sequence[Floats]) -> tuple[float, int]:
     """The p-value that the features are balanced, and the least balanced one.
 
     Half the level goes to all features together (Hansen and Bowers 2008) and half to the worst.
     """
-    first = rows.clusters.first
-    features = rows.clusters.means(features)
+    first = slice(None) if rows.clusters.single else rows.clusters.first
+    features = [rows.clusters.means(feature) for feature in features]
     stratum, arm, propensity = rows.stratum[first], rows.arm[first], rows.propensity[first]
-    size = np.bincount(stratum).astype(float)
-    features = features - ratio(group_sums(stratum, features, len(size)), size[:, None])[stratum]
-    correction = ratio(size, size - 1)[stratum]
-    squares = features * features
-    cubes = squares * features
+    size = np.bincount(stratum)
+    means = ratio(np.array([_totals(stratum, len(size), x) for x in features]), size)
+    means, correction = means.astype(np.float32), ratio(size, size - 1)
 
     arms = range(propensity.shape[1] == 2, propensity.shape[1])
-    smallest, largest = 1.0, np.zeros(features.shape[1])
-    for a in arms:
-        p = propensity[:, a]
-        scaled = features * np.sqrt(p * (1 - p) * correction)[:, None]
-        covariance = scaled.T @ scaled
+    count = len(features)
+    covariances, sums = np.zeros((len(arms), count, count)), np.zeros((len(arms), 2, count))
+    for start in range(0, len(arm), _CHUNK):
+        at = slice(start, start + _CHUNK)
+        x = np.array([feature[at] for feature in features], np.float32)
+        x -= means if len(size) == 1 else means.take(stratum[at], axis=1)
+        for k, a in enumerate(arms):
+            p = propensity[at, a].astype(np.float32)
+            scaled = x * np.sqrt(p * (1 - p) * correction[stratum[at]], dtype=np.float32)
+            covariances[k] += scaled @ scaled.T
+            sums[k] += x @ ((arm[at] == a) - p), (x * x * x) @ (p * (1 - p) * (1 - 2 * p))
+
+    smallest, largest = 1.0, np.zeros(count)
+    for covariance, (imbalance, cubes) in zip(covariances, sums, strict=True):
         variance = np.diag(covariance)
-        sd = np.sqrt(np.where(variance > 1e-9, variance, 0))
-        z = ratio(((arm == a) - p) @ features, sd)
+        sd = np.sqrt(np.where(variance > 1e-6, variance, 0))
+        z = ratio(imbalance, sd)
         # A rare level in a small arm has a Poisson tail, which Bernstein's form allows for.
-        skew = ratio((p * (1 - p) * (1 - 2 * p)) @ cubes, sd**3)
+        skew = ratio(cubes, sd**3)
         z /= np.sqrt(1 + np.maximum(skew * z, 0) / 3)
         largest = np.maximum(largest, np.abs(z))
         smallest = min(smallest, 2 * special.ndtr(-np.abs(z).max()) * len(z))
@@ -90,8 +100,12 @@ def imbalance_p_value(rows: Rows, features: Floats) -> tuple[float, int]:
         if kept.any():
             statistic = ((z[common] @ axes[:, kept]) ** 2 / spectrum[kept]).sum()
             smallest = min(smallest, special.chdtrc(kept.sum(), statistic))
-    tests = len(arms) * (2 if features.shape[1] > 1 else 1)
+    tests = len(arms) * (2 if count > 1 else 1)
     return min(1.0, float(smallest) * tests), int(largest.argmax())
+
+
+def _totals(stratum: Ints, strata: int, values: Floats) -> Floats:
+    return np.bincount(stratum, values, strata) if strata > 1 else values.sum(keepdims=True)
 
 
 def check_stated_propensities(rows: Rows, arms: Arms, strata: Strata) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -51,7 +52,9 @@ class Rows:
 
     def take(self, index: Ints | slice) -> "Rows":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{k: v[index] for k, v in values.items() if hasattr(v, "shape")})
+        return replace(
+            self, **{k: _take(v, index) for k, v in values.items() if hasattr(v, "shape")}
+        )
 
     def batches(self, count: int | None = None) -> Iterator["Rows"]:
         """Whole units, in batches of about equal size: by default, small enough for the cache."""
@@ -59,12 +62,17 @@ class Rows:
         if count == 1:
             yield self
             return
-        order = np.argsort(self.unit, kind="stable")
-        units = self.unit[order]
+        order = None if self.units.single else np.argsort(self.unit, kind="stable")
+        units = self.unit if order is None else self.unit[order]
         starts = np.unique(np.searchsorted(units, units[np.arange(count) * len(self) // count]))
         for start, end in pairwise([*starts, len(self)]):
-            yield self.take(slice(start, end) if self.units.single else order[start:end])
+            yield self.take(slice(start, end) if order is None else order[start:end])
 
     def evaluate(self, expression: Expression) -> pl.Series:
         columns = [self.data.column(name).gather(self.position) for name in expression.columns]
         return evaluate(expression, pl.DataFrame(columns), len(self))
+
+
+def _take(values: Floats, index: Ints | slice) -> Any:
+    """Keeps a matrix's columns contiguous."""
+    return values[index] if isinstance(index, slice) else values.T.take(index, axis=-1).T

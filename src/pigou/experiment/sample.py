@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pigou.arrays import Bools, Floats, Groups, Ints
+from pigou.arrays import Bools, Floats, Ints
 from pigou.errors import InputError
 from pigou.experiment.amounts import read_costs, read_propensities, read_weights
 from pigou.experiment.arms import Arms, read_arms
@@ -87,7 +87,7 @@ def prepare(experiment: Experiment) -> Sample:
             weight=weight[pick] / weight[used].mean(),
             cost=read_costs(data, experiment.cost, arms, used)[pick],
             propensity=propensity[pick],
-            covariates=values[pick],
+            covariates=np.asfortranarray(values[pick]),
             stratum=stratum,
             level=np.where(small, 0, np.cumsum(~small))[stratum],
             cluster=clusters,
@@ -151,9 +151,9 @@ def _read_cluster(experiment: Experiment, strata: Strata, arm: Ints, assigned: B
 
 def _count(strata: Strata, arm: Ints, arms: int, cluster: Ints, keep: Bools) -> Ints:
     """Clusters by stratum and arm. Shares counted in rows would depend on who was drawn."""
-    first = Groups(cluster[keep], int(keep.sum())).first
-    cell = (strata.index * arms + arm)[keep][first]
-    return np.bincount(cell, minlength=(strata.index.max() + 1) * arms).reshape(-1, arms)
+    cell = np.zeros(len(arm), np.int64)  # by cluster; 0 for a number that no cluster has
+    cell[cluster[keep]] = 1 + (strata.index * arms + arm)[keep]
+    return np.bincount(cell, minlength=1 + (strata.index.max() + 1) * arms)[1:].reshape(-1, arms)
 
 
 def _check_arms(experiment: Experiment, arms: Arms, counts: Ints, outcome: Floats) -> None:
@@ -185,7 +185,7 @@ def _check_overlap(strata: Strata, arms: Arms, counts: Ints, present: Bools) -> 
 
 def _check_losses(rows: Rows, arms: Arms) -> None:
     lost = np.isnan(rows.outcome)
-    if imbalance_p_value(rows, lost[:, None].astype(float))[0] < UNEQUAL_LOSS_P:
+    if imbalance_p_value(rows, [lost])[0] < UNEQUAL_LOSS_P:
         rates = ", ".join(
             f'{lost[rows.arm == arm].mean():.1%} in "{name}"'
             for arm, name in enumerate(arms.labels)

@@ -18,7 +18,7 @@ from pigou.gp.posterior import square_root
 from pigou.gp.prior import Prior
 
 MOST_EXACT_ROWS = 20_000
-_LANDMARKS = 400
+_LANDMARKS = {True: 400, False: 1_000}  # by whether they only precondition
 _BLOCK = 512
 
 
@@ -38,69 +38,55 @@ def evidence_with_controls(
     """A fixed prior is that of f. Otherwise m keeps its own, and the departure is smooth."""
     layout = Layout.of(rows.doses)
     if prior.fixed:
-        (kernel,), (signal,) = prior.kernels(layout.ranges), prior.signals(outcome_sd)
+        (kernel,), (signal,) = prior.kernels(layout.low, layout.ranges), prior.signals(outcome_sd)
     else:
         kernel, signal = SquaredExponential(layout.ranges.tolist()), outcome_sd
-    # Everything below is in units of the noise.
     unit = np.sqrt(rows.variance)[:, None]
-    process = _Process(rows, kernel, signal / unit, rng)
-    overlap = process.mean_kernel  # of each row's controls with the average row's
-    share = float(np.average(overlap, weights=rows.weight))
-
-    at_points = layout.interpolation(rows.doses)[rows.dose]
-    carried = at_points * (overlap / share)[:, None] / unit
+    departure = _Departure(rows, kernel, signal / unit, rng)
+    # The s.d. of m over that of f, and how far each row's f moves with m.
+    share = float(np.average(departure.carried, weights=rows.weight)) if prior.fixed else 1.0
+    loading = departure.carried[:, None] / share if prior.fixed else 1.0
     columns = np.column_stack(
         [
-            at_points * ((overlap / share)[:, None] if prior.fixed else 1),
+            layout.interpolation(rows.doses)[rows.dose] * loading,
             layout.line(rows.doses, prior)[rows.dose],
             rows.outcome - prior.mean_at(rows.doses)[rows.dose],
         ]
     )
-    # The line absorbs the level, which would otherwise swamp single precision.
-    level = np.average(columns[:, -1], weights=rows.weight) * (prior.flat is not None)
-    columns[:, -1] -= level
-    both = np.hstack([columns / unit, carried])
-    products = process.inverse_products(both)
-
-    # Woodbury's identity removes m's own part from the covariance of f.
-    size = columns.shape[1]
-    root = square_root(kernel(layout.points, layout.points)) * signal * np.sqrt(share)
-    cross, inner = products[:size, size:] @ root, root.T @ products[size:, size:] @ root
-    products = products[:size, :size] + cross @ np.linalg.solve(np.eye(len(inner)) - inner, cross.T)
-    scale = np.sqrt(np.diag(products))
-    white = square_root(products / np.outer(scale, scale)).T * scale
-    white[:, -1] += level * white[:, min(len(layout.points), size - 1)]
-    return Evidence.of_columns(layout, white, outcome_sd, np.sqrt(share) if prior.fixed else 1.0)
+    return Evidence.of_columns(layout, departure.whiten(columns / unit), outcome_sd, share)
 
 
-class _Process:
-    """The matrix I + S K S, with K the kernel on doses times the kernel on controls."""
+class _Departure:
+    """The covariance of the departure and the noise, in units of the noise: I + S K S."""
 
     def __init__(
         self, rows: ControlledRows, kernel: Kernel, scale: Floats, rng: np.random.Generator
     ) -> None:
-        n, inputs = len(rows.dose), rows.doses.shape[1]
-        on_controls = SquaredExponential()
-        points = np.hstack([rows.doses[rows.dose], rows.controls])
-        landmarks = points[rng.choice(n, min(n, _LANDMARKS), replace=False)]
-        self.features = Nystrom.fit(_Joint(kernel, inputs), landmarks)(points) * scale
+        n, on_controls = len(rows.dose), SquaredExponential()
+        exact = n <= MOST_EXACT_ROWS
+        chosen = rng.choice(n, min(n, _LANDMARKS[exact]), replace=False)
         self.scale = scale
         self.blocks: list[Floats] = []
         weight = rows.weight / rows.weight.sum()
-        if n > MOST_EXACT_ROWS:
-            features = Nystrom.fit(on_controls, landmarks[:, inputs:])(rows.controls)
-            self.mean_kernel = features @ (weight @ features)
-            return
-        # Only the lower triangle is kept, in single precision: 440 MB for 15,000 rows.
-        controls = rows.controls.astype(np.float32)
-        on_doses = kernel(rows.doses, rows.doses).astype(np.float32)
-        for start in range(0, n, _BLOCK):
-            self.blocks.append(
-                on_controls(controls[start : start + _BLOCK], controls[: start + _BLOCK])
-            )
-        self.mean_kernel = self._times_blocks(weight[:, None])[:, 0]
-        for start, block in zip(range(0, n, _BLOCK), self.blocks, strict=True):
-            block *= on_doses[:, rows.dose[: start + _BLOCK]][rows.dose[start : start + _BLOCK]]
+        starts = range(0, n if exact else 0, _BLOCK)
+        if exact:
+            # Only the lower triangle is kept, in single precision: 440 MB for 15,000 rows.
+            x = rows.controls.astype(np.float32)
+            self.blocks = [on_controls(x[at : at + _BLOCK], x[: at + _BLOCK]) for at in starts]
+            overlap = self._times_blocks(weight[:, None])[:, 0]
+        else:
+            features = Nystrom.fit(on_controls, rows.controls[chosen])(rows.controls)
+            overlap = features @ (weight @ features)
+        self.carried = overlap / np.sqrt(weight @ overlap)
+
+        on_doses = kernel(rows.doses, rows.doses).astype(np.float32) if exact else np.empty(0)
+        carried = self.carried.astype(np.float32)
+        for at, block in zip(starts, self.blocks, strict=True):
+            block -= np.outer(carried[at : at + _BLOCK], carried[: at + _BLOCK])
+            block *= on_doses[rows.dose[at : at + _BLOCK]].take(rows.dose[: at + _BLOCK], axis=1)
+        points = np.column_stack([self.carried, rows.doses[rows.dose], rows.controls])
+        joint = _Joint(kernel, 1 + rows.doses.shape[1])
+        self.features = Nystrom.fit(joint, points[chosen])(points) * scale
 
     def _times_blocks(self, columns: Floats) -> Floats:
         single, out = columns.astype(np.float32), np.zeros(columns.shape)
@@ -109,32 +95,36 @@ class _Process:
             out[:start] += (single[start : start + _BLOCK].T @ block[:, :start]).T
         return out
 
-    def inverse_products(self, columns: Floats) -> Floats:
-        """`columns.T @ inverse @ columns`."""
+    def whiten(self, columns: Floats) -> Floats:
+        """A few rows whose products are `columns.T @ inverse @ columns`."""
         features = self.features
         inner = np.linalg.inv(np.eye(features.shape[1]) + features.T @ features)
 
         def precondition(x: Floats) -> Floats:
             return x - features @ (inner @ (features.T @ x))
 
-        if not self.blocks:
-            return columns.T @ precondition(columns)
+        def times(x: Floats) -> Floats:
+            return x + self.scale * self._times_blocks(self.scale * x)
+
         basis = _orthonormal(columns)
-        coordinates = basis.T @ columns
-        inverse = _block_conjugate_gradients(
-            lambda x: x + self.scale * self._times_blocks(self.scale * x), precondition, basis
-        )
-        return coordinates.T @ inverse @ coordinates
+        if self.blocks:
+            inverse = _block_conjugate_gradients(times, precondition, basis)
+        else:
+            inverse = basis.T @ precondition(basis)
+        return square_root(inverse).T @ (basis.T @ columns)
 
 
 @dataclass(frozen=True)
 class _Joint(Kernel):
+    """The departure's kernel. A point is what m carries of it, then its doses, then controls."""
+
     on_doses: Kernel
-    inputs: int
+    split: int
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
-        k = self.inputs
-        return self.on_doses(a[:, :k], b[:, :k]) * SquaredExponential()(a[:, k:], b[:, k:])
+        k = self.split
+        on_controls = SquaredExponential()(a[:, k:], b[:, k:]) - np.outer(a[:, 0], b[:, 0])
+        return self.on_doses(a[:, 1:k], b[:, 1:k]) * on_controls
 
 
 def _orthonormal(columns: Floats) -> Floats:

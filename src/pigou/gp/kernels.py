@@ -96,6 +96,21 @@ class Linear(_Scaled):
 
 
 @dataclass(frozen=True)
+class Rooted(Kernel):
+    """A kernel on the square roots of inputs that start at 0: the first units matter most."""
+
+    kernel: Kernel
+    tops: tuple[float, ...]
+
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        return self.kernel(self._root(a), self._root(b))
+
+    def _root(self, points: Floats) -> Floats:
+        # The offset keeps the slope finite at 0.
+        return np.sign(points) * (np.sqrt(np.abs(points) / self.tops + 0.0001) - 0.01) * self.tops
+
+
+@dataclass(frozen=True)
 class Constant(Kernel):
     variance: float
 

@@ -9,7 +9,6 @@ from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from pigou.arrays import Floats
 from pigou.errors import InputError
@@ -40,10 +39,11 @@ class Posterior:
                 "Give one of them as --treatment."
             )
         self._to_line = turn.T / sizes @ axes[:, : len(sizes)].T
+        self._line_sd = turn.T / sizes @ turn
         free = axes[:, len(sizes) :].T
         loading, values = free @ evidence.loading, free @ evidence.values
         self._components = []
-        for kernel in prior.kernels(evidence.layout.ranges):
+        for kernel in prior.kernels(evidence.layout.low, evidence.layout.ranges):
             gram = kernel(points, points)
             spectrum, rotation = np.linalg.eigh(loading @ gram @ loading.T)
             self._components.append(
@@ -122,16 +122,16 @@ class Posterior:
 
     def draw(self, points: Floats, count: int, rng: np.random.Generator) -> Floats:
         """Draws x points: a draw from the prior, moved by the data (Matheron's rule)."""
-        weights, on_curve, base = self._line(points)
+        _, on_curve, base = self._line(points)
         chosen = rng.choice(self._weight.size, count, p=self._weight.ravel())
         kernel, signal = np.divmod(chosen, len(self._signals))
-        line_noise = square_root(weights @ weights.T)
+        line_noise = self.evidence.layout.line(points, self.prior) @ self._line_sd
         draws = base + rng.standard_normal((count, line_noise.shape[1])) @ line_noise.T
         both = np.vstack([points, self.evidence.layout.points])
         for k in np.unique(kernel):
             part, own = self._components[k], np.flatnonzero(kernel == k)
             joint = part.kernel(both, both)
-            root = square_root(joint)
+            root = np.linalg.cholesky(joint + 1e-13 * np.trace(joint) * np.eye(len(both)))
             prior = rng.standard_normal((len(own), root.shape[1])) @ root.T
             prior *= self._signals[signal[own], None]
             seen = prior[:, len(points) :] @ part.contrasts.T
@@ -143,8 +143,7 @@ class Posterior:
 
 
 def square_root(covariance: Floats) -> Floats:
-    """A tall R with R R' = covariance, by pivoted Cholesky, which needs no jitter."""
-    factor, order, rank, _ = lapack.dpstrf(covariance, lower=True)
-    root = np.empty((len(covariance), rank))
-    root[order - 1] = np.tril(factor[:, :rank])
-    return root
+    """A tall R with R R' = covariance, which may be singular."""
+    spectrum, axes = np.linalg.eigh(covariance)
+    kept = spectrum > 1e-15 * spectrum[-1]
+    return axes[:, kept] * np.sqrt(spectrum[kept])

@@ -9,7 +9,7 @@ import numpy as np
 
 from pigou.arrays import Floats
 from pigou.errors import InputError
-from pigou.gp.kernels import Kernel, Scales, named_kernel
+from pigou.gp.kernels import Kernel, Rooted, Scales, named_kernel
 
 # Log-uniform, as multiples of an input's range and of the outcome's s.d.
 LENGTHS = (0.1, 2.0)
@@ -25,7 +25,8 @@ class Prior:
 
     `kernel` is a name or a `Kernel`, which brings its own length scales. A `length_scale` with no
     kernel means the squared exponential. `flat` is "slope" (and level), "level" or None.
-    `mean` takes one array an input.
+    `mean` takes one array an input. With `roots`, the average over lengths also takes in kernels
+    on the inputs' square roots, which suit diminishing returns.
     """
 
     kernel: str | Kernel | None = None
@@ -33,6 +34,7 @@ class Prior:
     signal_sd: float | None = None
     mean: Callable[..., Floats | float] | None = None
     flat: Literal["slope", "level"] | None = "slope"
+    roots: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.kernel, Kernel) and self.length_scale is not None:
@@ -50,16 +52,20 @@ class Prior:
     def mean_at(self, points: Floats) -> Floats:
         return np.zeros(len(points)) + (0 if self.mean is None else self.mean(*points.T))
 
-    def kernels(self, ranges: Floats) -> list[Kernel]:
+    def kernels(self, low: Floats, ranges: Floats) -> list[Kernel]:
         """Equally likely, and in order of length."""
         if isinstance(self.kernel, Kernel):
             return [self.kernel]
         if self.length_scale is not None:
             return [named_kernel(self.kernel or "squared-exponential", self.length_scale)]
         names = ROUGHNESS if self.kernel is None else (self.kernel,)
-        low, high = LENGTHS
-        lengths = low * (high / low) ** _spread_points(len(ranges)) * ranges
-        return [named_kernel(name, length) for length, name in product(lengths, names)]
+        least, most = LENGTHS
+        lengths = least * (most / least) ** _spread_points(len(ranges)) * ranges
+        kernels = [named_kernel(name, length) for length, name in product(lengths, names)]
+        if not self.roots or low.min() < 0:
+            return kernels
+        tops = tuple(low + ranges)
+        return [each for kernel in kernels for each in (kernel, Rooted(kernel, tops))]
 
     def signals(self, outcome_sd: float) -> Floats:
         return SIGNALS * outcome_sd if self.signal_sd is None else np.array([self.signal_sd])

@@ -26,13 +26,15 @@ class _Number:
 
     def fill(self, values: Floats, out: Floats) -> None:
         absent = np.isnan(values)
-        values = np.clip(np.where(absent, self.mean, values), self.low, self.high)
-        out[0] = (values - self.mean) / self.sd
+        values = np.clip(values, self.low, self.high)
+        values[absent] = self.mean
+        np.multiply(values - self.mean, 1 / self.sd, out=out[0])
         # A bump's s.d. is about a third of the line's, so ridge shrinks curvature first.
-        for k in range(1, len(self.knots) - 1):
-            left, peak, right = self.knots[k - 1 : k + 2]
-            rise, fall = (values - left) / (peak - left), (right - values) / (right - peak)
-            np.maximum(np.minimum(rise, fall), 0, out=out[k])
+        if len(self.knots) > 2:
+            ramps = values - self.knots[:-1, None]
+            ramps *= 1 / np.diff(self.knots)[:, None]
+            np.clip(ramps, 0, 1, out=ramps)
+            np.subtract(ramps[:-1], ramps[1:], out=out[1 : len(ramps)])
         if self.missing:
             out[-1] = absent
 
@@ -58,7 +60,7 @@ class Basis:
         bumps = min(_MOST_BUMPS, max(allowance - 1, 0)) if curved else 0
         terms: list[_Number | _Category] = []
         for values, is_category in zip(features.T, categorical, strict=True):
-            present = np.sort(values[~np.isnan(values)])
+            present = np.sort(values)[: len(values) - np.isnan(values).sum()]
             if is_category or len(present) == 0:
                 levels = int(present.max(initial=-1)) + 1
                 terms.append(_Category(1 + min(levels, MOST_LEVELS, max(allowance, 8))))

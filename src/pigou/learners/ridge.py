@@ -14,6 +14,7 @@ from pigou.learners.protocol import Training
 
 # As multiples of the total weight. The first is no fit at all.
 _PENALTIES = np.array([np.inf, 3, 1, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-5])
+_BLOCK = 8_192
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,12 @@ class Ridge:
     def predict(self, features: Floats, fold: Ints) -> Floats:
         folds, arms, width = self.coefficients.shape
         flat = self.coefficients.reshape(-1, width).T
-        every = (self.basis(features) @ flat - self.centre @ flat).reshape(-1, folds, arms)
-        return every[np.arange(len(fold)), fold]
+        blocks = [
+            self.basis(features[at : at + _BLOCK]) @ flat for at in range(0, len(fold), _BLOCK)
+        ]
+        every = np.vstack(blocks).reshape(-1, arms)
+        own = every.take(np.arange(len(fold)) * folds + fold, axis=0)
+        return own - (self.coefficients @ self.centre).take(fold, axis=0)
 
 
 def fit_ridge(data: Training, basis: Callable[[Floats], Floats]) -> Ridge:

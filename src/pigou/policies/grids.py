@@ -44,10 +44,9 @@ class Grid:
         return int(self.questions.shape[1])
 
     def cells(self, values: Floats) -> Ints:
-        cell = np.zeros(len(values), np.int16)
-        for cut in self.cuts:
-            cell += values > cut
-        cell[np.isnan(values)] = self.size - 1
+        cell = (values > self.cuts[:, None]).sum(axis=0, dtype=np.int8)
+        if self.missing:
+            cell[np.isnan(values)] = self.size - 1
         return cell
 
     def write(self, question: int, answer: bool) -> str:

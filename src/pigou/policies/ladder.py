@@ -3,6 +3,7 @@
 They are chosen from the covariates alone, so bounding all of them at once needs no sample split.
 """
 
+import zlib
 from collections.abc import Callable, Iterator
 from itertools import islice, permutations, product
 
@@ -32,11 +33,12 @@ class Ladder:
         columns, self.varying = splittable(sample)
         seen = set()
         for j in columns:
-            covariate, values = sample.covariates[j], sample.rows.covariates[:, j]
+            covariate = sample.covariates[j]
+            values = np.ascontiguousarray(sample.rows.covariates[:, j])
             ordered = np.sort(values)
             parts = CATEGORY_PARTS if covariate.categorical else THRESHOLD_PARTS
             grid = Grid.fit(covariate, ordered, parts)
-            fingerprint = hash(grid.cells(values).tobytes())
+            fingerprint = zlib.crc32(values.data), grid.cuts.tobytes()
             if len(grid.questions) and fingerprint not in seen:
                 seen.add(fingerprint)
                 self.fine[j], self.coarse[j] = grid, Grid.fit(covariate, ordered, PAIR_PARTS)
@@ -54,11 +56,11 @@ class Ladder:
     def cells(self, rows: Rows) -> Iterator[Ints]:
         yield np.zeros(len(rows), np.int64)
         for j, grid in self.fine.items():
-            yield grid.cells(rows.covariates[:, j]).astype(np.int64)
+            yield grid.cells(rows.covariates[:, j])
         paired = {j for pair in self.pairs for j in pair}
         cells = {j: self.coarse[j].cells(rows.covariates[:, j]) for j in paired}
         for i, j in self.pairs:
-            yield (cells[i] * self.coarse[j].size + cells[j]).astype(np.int64)
+            yield cells[i] * self.coarse[j].size + cells[j]
 
     def _family(self, questions: Bools, write: Callable[[int, bool], str], rung: int) -> Family:
         """Every question, with one arm for yes and another for no."""

@@ -113,7 +113,7 @@ def dose_means(rows: DosedRows, controls: Floats, noise: str | float) -> DoseMea
         influence = clusters.totals(controls * (weight * residual)[:, None])
 
     degrees = min(clusters.count - terms, len(dose) - terms - rank)
-    if isinstance(noise, str) and degrees < 3:
+    if isinstance(noise, str) and degrees < 5:
         raise InputError(
             "there are too few rows or clusters to estimate the noise. If the rows are published "
             "estimates, name their standard errors with --std-error."

@@ -72,15 +72,20 @@ class Means:
 
 
 def _tilted_variance(c: Floats, variances: Floats, slopes: Floats) -> Floats:
-    """The s^2 that solves s^2 = sum V / (1 - slope c / s), over the sides, by bisection."""
+    """The s^2 that solves s^2 = sum V / (1 - slope c / s), over the sides.
+
+    Either side alone gives a root that is too small, from which Newton's steps only rise.
+    """
     reach = c * slopes
-    low = np.maximum(reach.max(axis=0), 0)
-    high = low + np.sqrt(variances.sum(axis=0))
-    for _ in range(40):
-        s = (low + high) / 2
-        too_small = (variances / np.maximum(s - reach, 1e-150)).sum(axis=0) > s
-        low, high = np.where(too_small, s, low), np.where(too_small, high, s)
-    return np.square(high)
+    s = (reach / 2 + np.sqrt(reach**2 / 4 + variances)).max(axis=0)
+    for _ in range(60):
+        room = np.maximum(s - reach, 1e-9 * s + 1e-150)
+        parts = variances / room
+        step = np.maximum(parts.sum(axis=0) - s, 0) / (1 + (parts / room).sum(axis=0))
+        s = s + step
+        if (step <= 1e-10 * s).all():
+            break
+    return s**2
 
 
 def student(z: Floats, degrees: Floats) -> Floats:

@@ -24,7 +24,10 @@ from pigou.learners import (
 )
 from pigou.scores.dealing import Folds, draw_salt, scramble
 
+# Ridge's error on this many rows adds a share of columns / rows to the variance: 1% at the most.
+MOST_RIDGE_ROWS = 30_000
 MOST_TRAINING_ROWS = 200_000
+_ROWS_FOR_A_MEAN = 1_000
 MOST_THIN_OVERLAP = 0.02
 
 
@@ -81,7 +84,8 @@ def make_plan(sample: Sample, rng: np.random.Generator) -> Plan:
     origin = float(np.average(rows.outcome, weights=rows.weight))
     plan = Plan(arms, origin, folds, None, 0.0, None, unfitted, unfitted)
 
-    training = _training_rows(rows, arms, rng)
+    simple = ridge and sample.experiment.propensity != "estimate"
+    training = _training_rows(rows, arms, MOST_RIDGE_ROWS if simple else MOST_TRAINING_ROWS, rng)
     if sample.experiment.propensity == "estimate":
         plan = _fit_propensities(plan, sample, training)
     if sample.covariates and adjust != "none":
@@ -96,17 +100,25 @@ def make_plan(sample: Sample, rng: np.random.Generator) -> Plan:
             model = fit_regressor(data, regressor, draw_salt(rng))
         plan = replace(plan, outcome_model=model)
 
-    sums = np.sum([_level_sums(plan, batch) for batch in rows.batches()], axis=0)
+    # The training rows will do for the means, unless some stratum has few of them.
+    seen, whole = (
+        np.bincount(part.level * arms + part.arm, minlength=unfitted.size)
+        for part in (training, rows)
+    )
+    if plan.outcome_model is None or (seen < np.minimum(whole, _ROWS_FOR_A_MEAN)).any():
+        training, seen = rows, whole
+    sums = np.sum([_level_sums(plan, batch) for batch in training.batches()], axis=0)
+    sums *= ratio(whole, seen).reshape(-1, arms, 1)
     sums[0] = sums.sum(axis=0)
     return replace(plan, means=ratio(sums[..., 0], sums[..., 1]), mass=sums[..., 1])
 
 
-def _training_rows(rows: Rows, arms: int, rng: np.random.Generator) -> Rows:
+def _training_rows(rows: Rows, arms: int, most: int, rng: np.random.Generator) -> Rows:
     """All rows, or a sample drawn across them that keeps a small arm whole."""
     salt = draw_salt(rng)
-    if len(rows) <= MOST_TRAINING_ROWS:
+    if len(rows) <= most:
         return rows
-    chance = MOST_TRAINING_ROWS / arms / np.bincount(rows.arm)[rows.arm]
+    chance = most / arms / np.bincount(rows.arm)[rows.arm]
     return rows.take(np.flatnonzero(scramble(rows.position, salt) / 2.0**64 < chance))
 
 

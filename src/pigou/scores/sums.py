@@ -78,12 +78,12 @@ class Terms:
         terms[..., 5] = left_out * on_baseline
         terms[..., 6] = nominal[:, None] * compared
         terms[..., 7] = terms[..., 6] * rows.units.spread(terms[..., 6])
-        self.linear = terms
+        self.linear = np.column_stack([terms.reshape(n, -1), rows.weight])
 
     def by_cell(self, cell: Ints, cells: int) -> CellSums:
         targets = self.gain.shape[1]
-        linear = group_sums(cell, self.linear, cells).reshape(cells * targets, -1)
-        weight = group_sums(cell, self.rows.weight, cells)
+        sums = group_sums(cell, self.linear, cells)
+        weight, linear = sums[:, -1], sums[:, :-1].reshape(cells * targets, -1)
         units = self.rows.units
         if units.single:
             return CellSums(weight, linear, linear[:, 2])

@@ -18,7 +18,6 @@ from pigou.verbs.result import DEFAULT_SEED, Result, check_count, check_level, g
 from pigou.views import Block, Sentence, Table, amount, percent
 
 METHODS = ("auto", "ladder", "lf", "gms")
-DEFAULT_DRAWS = 10_000
 _MOST_PRINTED = 15
 _FEW_DEGREES = 10
 _BASELINES = {
@@ -109,7 +108,7 @@ def bound(
     cutoffs: Cuts = None,
     method: str = "auto",
     baseline: str = "nobody",
-    draws: int = DEFAULT_DRAWS,
+    draws: int | None = None,
     level: float = 0.95,
     seed: int = DEFAULT_SEED,
     asymptotic: bool = False,
@@ -126,13 +125,14 @@ def bound(
     baseline
         "nobody", "everybody", "best" (the best one-arm policy), "zero" or an expression.
     draws
-        Gaussian draws for the critical values.
+        Gaussian draws for the critical values. By default 20,000, or 4,000 for a large class.
     asymptotic
         Use the normal approximation, without the guard against skew.
     """
     check_choice("--method", method, METHODS)
     check_level(level)
-    check_count(draws, "--draws", math.ceil(round(10 / (1 - level), 6)))
+    if draws is not None:
+        check_count(draws, "--draws", math.ceil(round(10 / (1 - level), 6)))
     rng = generator(seed)
     sample = prepare(experiment)
     notes = list(sample.notes)

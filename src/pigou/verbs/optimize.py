@@ -75,7 +75,7 @@ def optimize(
     _check_roles(experiment, std_error, noise)
     if prior is None:
         lengths = _numbers(length_scale, "--length-scale") or None
-        prior = Prior(kernel, lengths, signal_sd)
+        prior = Prior(kernel, lengths, signal_sd, roots=objective == "production")
     elif (kernel, length_scale, signal_sd) != (None, None, None):
         raise InputError("give a prior or its parts (kernel, length_scale, signal_sd), not both.")
     names = experiment.treatments
