@@ -49,7 +49,10 @@ def bounds(name, seed):
     rng = generator(name, seed)
     trial = SCENARIOS[name].draw(rng)
     experiment = pigou.Experiment(trial.frame, **trial.roles)
-    sample = prepare(experiment)
+    try:
+        sample = prepare(experiment)
+    except pigou.InputError:  # one sample in a thousand does not look randomised
+        return [np.nan] * len(METHODS)
     scores = make_plan(sample, rng).score(sample.rows).values
     gain, x = scores[:, 1] - scores[:, 0], sample.rows.covariates
     n = len(gain)
@@ -74,7 +77,7 @@ def main():
     shortfall = np.zeros(len(METHODS))
     with workers() as pool:
         for name in SCENARIOS:
-            means = np.mean(list(pool.map(bounds, [name] * samples, range(samples))), axis=0) / U
+            means = np.nanmean(list(pool.map(bounds, [name] * samples, range(samples))), axis=0) / U
             shortfall += np.maximum(means[0] - means, 0)
             print(f"| {name} | {' | '.join(f'{mean:.2f}' for mean in means)} |", flush=True)
     print(f"| summed shortfall | {' | '.join(f'{total:.2f}' for total in shortfall)} |")

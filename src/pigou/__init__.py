@@ -7,16 +7,39 @@ from pigou.errors import InputError
 
 if TYPE_CHECKING:
     from pigou.experiment import Experiment
+    from pigou.experiment.record import Record
     from pigou.gp import Prior
     from pigou.responses import Objective
     from pigou.verbs.bound import bound
+    from pigou.verbs.design import design, design_risk, redraw
+    from pigou.verbs.estimate import estimate
     from pigou.verbs.example import example
     from pigou.verbs.optimize import optimize
 
-__all__ = ["Experiment", "InputError", "Objective", "Prior", "bound", "example", "optimize"]
+__all__ = [
+    "Experiment",
+    "InputError",
+    "Objective",
+    "Prior",
+    "Record",
+    "bound",
+    "design",
+    "design_risk",
+    "estimate",
+    "example",
+    "optimize",
+    "redraw",
+]
 
 # Imported on first use, so that a command loads only what it needs.
-_HOMES = {"Experiment": "experiment", "Objective": "responses", "Prior": "gp"}
+_HOMES = {
+    "Experiment": "experiment",
+    "Objective": "responses",
+    "Prior": "gp",
+    "Record": "experiment.record",
+    "design_risk": "verbs.design",
+    "redraw": "verbs.design",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from pigou.experiment import prepare
 from pigou.policies import Ladder, NamedClass, read_baseline
 from pigou.scenarios import Scenario
 from pigou.scenarios.trials import lognormal
-from pigou.scores import make_plan
+from pigou.scores import make_scorer
 
 COMMON = {"outcome": lognormal(1), "effect": lambda x: x[0], "covariates": 3}
 SPLIT = {"split_on": ["x1", "x3"]}
@@ -27,7 +27,7 @@ def summer_for(scenario, baseline, make_class=Ladder):
     sample = prepare(pigou.Experiment(trial.frame, **trial.roles))
     rng = np.random.default_rng(1)
     against = read_baseline(baseline, sample.arms)
-    return sample.rows, Summer(sample, make_plan(sample, rng), make_class(sample), against, rng)
+    return sample.rows, Summer(sample, make_scorer(sample, rng), make_class(sample), against, rng)
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -45,7 +45,7 @@ def test_seven_batches_give_what_one_gives(design):
 
 def unit_errors(rows, summer, family, cells):
     """The slow way: units x rules, from each rule's own scores."""
-    values, every = summer.plan.score(rows).values, np.arange(len(rows))
+    values, every = summer.scorer.plan.score(rows).values, np.arange(len(rows))
     rival = summer.baseline.rivals[0]
     base = values[every, rival.assign(rows)] if rival else 0
     gains = (values[every, family.table[:, cells]] - base).T

@@ -40,7 +40,8 @@ def test_missing_outcomes_and_arms_are_counted_by_arm(frame):
 
 def test_unequal_losses_are_not_dropped_by_default(frame):
     holes = frame.with_columns(y=pl.when((ARM == 0) | (pl.col("y") > -1)).then("y"))
-    assert "--missing drop" in refusal(holes)
+    assert "Lee" in bound(holes).notes[0]
+    assert bound(holes).lower_bound < bound(holes, missing="drop").lower_bound - 0.1
     assert bound(holes, missing="drop").n_dropped == holes["y"].null_count()
 
 

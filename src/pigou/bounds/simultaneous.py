@@ -8,8 +8,9 @@ from scipy import special
 
 from pigou.arrays import Bools, Floats, Ints
 from pigou.bounds.draws import Draws
-from pigou.bounds.summing import Each, Summer
+from pigou.bounds.summing import Summer
 from pigou.scores import Means
+from pigou.scores.sums import Each
 
 # The rungs' shares of the error. They are fixed, and never depend on outcomes.
 RUNG_SHARES = np.array([0.5, 0.35, 0.15])
@@ -80,7 +81,7 @@ def bound_class(
         share=summer.shares(sums),
         rung=rung,
         lower=lower,
-        upper=np.min([means.upper(z, asymptotic) for means in rivals], axis=0),
+        upper=summer.upper_limits(rivals, z, asymptotic),
         distinct=distinct,
         selected=selected,
         strongest_rival=hardest,

@@ -1,6 +1,7 @@
 """One pass over the batches, to everything that a bound over a class needs."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -10,20 +11,13 @@ import numpy as np
 from pigou.arrays import Floats, group_sums
 from pigou.experiment import Rows, Sample
 from pigou.policies import Baseline, PolicyClass, Rule
-from pigou.scores import CellSums, Means, Plan, Tails, Terms, gains_over, rule_means
+from pigou.scores import CellSums, Means, Scorer, Tails, Terms, rule_means
 from pigou.scores.dealing import Buckets
-from pigou.scores.sums import Additive
+from pigou.scores.sums import Additive, Each
 
 # The draws cost buckets x columns. A narrow class can afford to see its correlations more exactly.
 NARROW_COLUMNS = 128
 _BUCKETS, _NARROW_BUCKETS = 512, 16_384
-
-
-class Each(tuple):  # type: ignore[type-arg]
-    """A tuple that adds item by item."""
-
-    def __add__(self, other: "Each") -> "Each":  # type: ignore[override]
-        return Each(map(add, self, other))
 
 
 @dataclass(frozen=True)
@@ -40,13 +34,14 @@ class Summer:
     def __init__(
         self,
         sample: Sample,
-        plan: Plan,
+        scorer: Scorer,
         policies: PolicyClass,
         baseline: Baseline,
         rng: np.random.Generator,
     ) -> None:
-        self.plan, self.policies, self.baseline = plan, policies, baseline
-        self.units = sample.rows.units.count
+        self.scorer, self.policies, self.baseline = scorer, policies, baseline
+        self.origin = 0.0 if baseline.is_policy else scorer.origin
+        self.rows, self.units = sample.rows, sample.rows.units.count
         self.targets = [_targets(rival, sample) for rival in baseline.rivals]
         columns = sum(family.cells for family in policies.families) * len(self.targets[0])
         self.narrow = columns < NARROW_COLUMNS
@@ -58,16 +53,16 @@ class Summer:
         return reduce(add, map(self, batches))
 
     def __call__(self, rows: Rows) -> Each:
-        scores, bucket, buckets = self.plan.score(rows), self.buckets(rows), self.buckets.count
+        compare, bucket, buckets = self.scorer(rows), self.buckets(rows), self.buckets.count
         out = []
         for rival, targets in zip(self.baseline.rivals, self.targets, strict=True):
-            terms = Terms(gains_over(scores, rival.assign(rows) if rival else None, targets))
+            terms = Terms(compare(rival.assign(rows) if rival else None, targets))
             by_cell: list[CellSums] = []
             by_bucket = []
             for family, cell in zip(self.policies.families, self.policies.cells(rows), strict=True):
                 by_cell.append(terms.by_cell(cell, family.cells))
                 by_bucket.append(terms.by_group(bucket, buckets, cell, family.cells))
-            weight = group_sums(bucket, rows.weight, buckets)
+            weight = group_sums(bucket, terms.gains.size, buckets)
             out.append(RivalSums(Each(by_cell), terms.tails(), Each(by_bucket), weight))
         return Each(out)
 
@@ -80,8 +75,15 @@ class Summer:
         ]
 
     def restore_origin(self, means: Means) -> Means:
-        origin = 0.0 if self.baseline.is_policy else self.plan.origin
-        return replace(means, estimate=means.estimate + origin)
+        return replace(means, estimate=means.estimate + self.origin)
+
+    def upper_limits(self, rivals: list[Means], z: float, asymptotic: bool) -> Floats:
+        """Trimmed outcomes need a second pass, with the trimming the other way."""
+        if (other := self.scorer.optimistic()) is not self.scorer:
+            twin = copy(self)
+            twin.scorer = other
+            rivals = twin.means(twin.total(self.rows.batches()))
+        return np.min([means.upper(z, asymptotic) for means in rivals], axis=0)
 
     def shares(self, sums: Each) -> Floats:
         """The share of the population that each rule treats."""

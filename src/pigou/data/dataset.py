@@ -6,36 +6,70 @@ import polars as pl
 from pigou.arrays import Bools, Floats, Ints
 from pigou.data.cells import interpret, read_numbers, without_missing
 from pigou.errors import InputError, suggestion
-from pigou.expressions import Expression, evaluate
+from pigou.expressions import Expression, evaluate, parse
 
 
 class Dataset:
     """Columns are interpreted when first asked for, so one that is not used cannot fail."""
 
     def __init__(
-        self, frame: pl.DataFrame, name: str, library: str = "polars", rows: Ints | None = None
+        self,
+        frame: pl.DataFrame,
+        name: str,
+        library: str = "polars",
+        rows: Ints | None = None,
+        typed: frozenset[str] = frozenset(),
     ) -> None:
         self.frame = frame
         self.name = name
         self.library = library
         self.rows = np.arange(1, frame.height + 1) if rows is None else rows
         self._columns: dict[str, pl.Series] = {}
+        self._typed = typed
+
+    @classmethod
+    def of_typed(
+        cls, frame: pl.DataFrame, n: int, name: str, rows: Ints | None = None
+    ) -> "Dataset":
+        """From columns that are interpreted already. There may be none."""
+        numbers = np.arange(1, n + 1) if rows is None else rows
+        return cls(frame, name, rows=numbers, typed=frozenset(frame.columns))
+
+    def with_typed(self, columns: list[pl.Series]) -> "Dataset":
+        typed = self._typed.union(column.name for column in columns)
+        return Dataset(self.frame.with_columns(columns), self.name, self.library, self.rows, typed)
 
     def __len__(self) -> int:
-        return self.frame.height
+        return len(self.rows)
 
     def column(self, name: str) -> pl.Series:
         if name not in self._columns:
             if name not in self.frame.columns:
                 hint = suggestion(str(name), self.frame.columns)
                 raise InputError(f'no column "{name}" in {self.name}. {hint}')
-            self._columns[name] = interpret(self.frame.get_column(name))
+            column = self.frame.get_column(name)
+            self._columns[name] = column if name in self._typed else interpret(column)
         return self._columns[name]
 
     def filter(self, keep: Bools) -> "Dataset":
         if keep.all():
             return self
-        return Dataset(self.frame.filter(keep), self.name, self.library, self.rows[keep])
+        frame = self.frame.filter(keep) if self.frame.width else self.frame
+        return Dataset(frame, self.name, self.library, self.rows[keep], self._typed)
+
+    def matching(self, where: str | None) -> Bools:
+        if not len(self):
+            raise InputError(f"{self.name} has no rows.")
+        if where is None:
+            return np.ones(len(self), bool)
+        keep = self.evaluate(parse(where))
+        if keep.dtype != pl.Boolean:
+            raise InputError(
+                f"--where `{where}` must be true or false in each row: use a comparison."
+            )
+        if not keep.any():
+            raise InputError(f"--where `{where}` leaves no rows of {self.name}.")
+        return keep.fill_null(False).to_numpy()
 
     def evaluate(self, expression: Expression) -> pl.Series:
         frame = pl.DataFrame([self.column(name) for name in expression.columns])

@@ -2,11 +2,14 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from pigou.data.dataset import Dataset
 from pigou.errors import InputError
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -20,22 +23,42 @@ def to_native(frame: pl.DataFrame, library: str) -> Any:
     return nw.from_arrow(frame.to_arrow(), backend=nw.Implementation(library)).to_native()  # type: ignore[arg-type]
 
 
-def check_output(path: Path, force: bool) -> None:
+def check_output(path: Path, force: bool, *others: object) -> None:
     if path.suffix.lower() not in (*_SEPARATORS, ".parquet"):
         raise InputError(f'cannot write "{path}". Name a .csv, .tsv or .parquet file.')
+    check_replaceable(path, force, *others)
+
+
+def check_replaceable(path: Path, force: bool, *others: object) -> None:
+    """`others` are the command's other files, which not even `force` may replace."""
+    for other in others:
+        if isinstance(other, str | os.PathLike) and Path(other).resolve() == path.resolve():
+            raise InputError(f'"{path}" is another of this command\'s files. Choose another name.')
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f'cannot write "{path}": name a file in a folder that exists.')
     if path.exists() and not force:
         raise InputError(f'"{path}" exists. Choose another name, or replace it with --force.')
 
 
-def write(frame: pl.DataFrame, path: Path) -> None:
-    """Write beside the target and rename, so that the file appears whole or not at all."""
+def check_new_column(data: Dataset, name: str) -> None:
+    if name in data.frame.columns:
+        raise InputError(f'{data.name} has a column "{name}". Name the new one with --column.')
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """A draft beside the target, renamed at the end, so the file appears whole or not at all."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            if path.suffix.lower() == ".parquet":
-                frame.write_parquet(draft)
-            else:
-                frame.write_csv(draft, separator=_SEPARATORS[path.suffix.lower()])
-            os.replace(draft, path)
+            yield Path(folder, path.name)
+            os.replace(Path(folder, path.name), path)
     except OSError as error:
         raise InputError(f'cannot write "{path}": {error.strerror or error}.') from None
+
+
+def write(frame: pl.DataFrame, path: Path) -> None:
+    with whole_file(path) as draft:
+        if path.suffix.lower() == ".parquet":
+            frame.write_parquet(draft)
+        else:
+            frame.write_csv(draft, separator=_SEPARATORS[path.suffix.lower()])

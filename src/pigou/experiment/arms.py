@@ -1,5 +1,6 @@
 """The arms' labels, and their numbers: the control is arm 0."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,16 +66,40 @@ def read_arms(data: Dataset, name: str, control: object, notes: list[str]) -> tu
     found = Arms(tuple(dict.fromkeys(spellings[_key(value)][0] for value in counts["value"])))
 
     if control is None:
-        candidates = [key for key in _CONTROLS if key in spellings]
-        if len(candidates) != 1:
+        control = clear_control(found.labels)
+        if control is None:
             raise InputError(
                 f'cannot tell which arm of "{name}" is the control. '
                 f"Name one of {listing(found.labels)} with --control."
             )
-        control = candidates[0]
     first = found.labels[found.number(control, "--control")]
     arms = Arms((first, *(other for other in found.labels if other != first)))
-    numbers = [arms.find(value) for value in counts["value"]]
-    return arms, column.replace_strict(
-        counts["value"], numbers, default=-1, return_dtype=pl.Int64
-    ).to_numpy()
+    return arms, label_numbers(column, arms, f'"{name}"')
+
+
+def clear_control(labels: Sequence[str]) -> str | None:
+    candidates = [name for name in labels if _key(name) in _CONTROLS]
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def label_numbers(column: pl.Series, arms: Arms, source: str) -> Ints:
+    """Each label's arm; -1 where it is missing."""
+    if column.dtype == pl.String:
+        column = without_missing(column)
+    labels = column.drop_nulls().unique().sort()
+    if not len(labels):
+        return np.full(len(column), -1)
+    numbers = [arms.number(value, source) for value in labels]
+    return column.replace_strict(labels, numbers, default=-1, return_dtype=pl.Int64).to_numpy()
+
+
+def read_received(data: Dataset, name: str, arms: Arms) -> Ints:
+    """The arm that each row took: by its label, or with two arms as 0 and 1 or no and yes."""
+    column = data.column(name)
+    if len(arms) == 2 and any(arms.find(x) is None for x in column.drop_nulls().unique()[:9]):
+        remedy = f"Use the labels {listing(arms.labels)}, or 0 and 1."
+        taken = data.numbers(name, remedy)
+        odd = ~np.isnan(taken) & (taken != 0) & (taken != 1)
+        data.refuse(odd, name, f"which is not an arm. {remedy}")
+        return np.nan_to_num(taken, nan=-1).astype(np.int64)
+    return label_numbers(column, arms, f'"{name}"')

@@ -11,13 +11,13 @@ from pigou.errors import InputError
 from pigou.experiment.amounts import read_weights
 from pigou.experiment.covariates import Covariate, read_covariates, refuse_ids
 from pigou.experiment.roles import Experiment
-from pigou.experiment.sample import UNEQUAL_LOSS_P
 from pigou.experiment.strata import Strata, first_split, read_clusters
 from pigou.expressions import write_value
 from pigou.gp.evidence import MOST_INPUTS
 
 # Past this many rows, doses closer than one step of this many across the range are one dose.
 _STEPS = 4_096
+_REFUSAL_P = 0.01
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def _check_losses(experiment: Experiment, inputs: Floats, given: Bools, answered
     clusters = read_clusters(data, experiment.cluster, strata)
     terms = group_sums(clusters.index, columns[:, :-1] * columns[:, -1:], clusters.count)
     fit, _, rank, _ = np.linalg.lstsq(terms, np.ones(len(terms)))
-    if rank and special.chdtrc(rank, (terms @ fit).sum()) < UNEQUAL_LOSS_P:
+    if rank and special.chdtrc(rank, (terms @ fit).sum()) < _REFUSAL_P:
         raise InputError(
             f'the share of rows with no "{experiment.outcome}" changes with the dose, so those '
             "who remain are not comparable. If the loss is unrelated to the outcome, add "

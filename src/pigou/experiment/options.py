@@ -5,10 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from pigou.errors import InputError
 
 Names = str | Sequence[str] | None
 Cuts = Names | Mapping[str, Sequence[float] | None]
+Numbers = float | Sequence[float] | None
 ByArm = float | str | Sequence[str] | Mapping[Any, float] | None
 
 
@@ -28,6 +31,11 @@ def number(given: object, option: str) -> float:
     if not math.isfinite(value):
         raise InputError(f'{option} needs a number, not "{given}".')
     return value
+
+
+def numbers(given: Any, option: str) -> tuple[float, ...]:
+    items: Iterable[Any] = [] if given is None else np.ravel(np.array(given, dtype=object))
+    return tuple(number(item, option) for item in items)
 
 
 def cut_columns(given: Cuts, option: str, columns: Sequence[str]) -> dict[str, list[float]]:

@@ -1,13 +1,16 @@
 """Which column plays which role."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable
 from typing import Any
 
-import polars as pl
+import numpy as np
 
 from pigou.data import Dataset, read
-from pigou.errors import InputError, check_choice
+from pigou.errors import InputError, check_choice, listing
+from pigou.experiment.arms import label_numbers
 from pigou.experiment.options import ByArm, Cuts, Names, by_arm, cut_columns, number, several
+from pigou.experiment.record import Record
 from pigou.expressions import parse
 
 ADJUSTMENTS = ("auto", "none", "linear", "gp", "forest", "boosting")
@@ -43,7 +46,12 @@ class Experiment:
         The outcome model: "auto", "none", "linear", "gp", "forest", "boosting" or a scikit-learn
         regressor.
     missing
-        "auto" drops missing outcomes only where the arms lose alike; "drop" always does.
+        "drop" missing outcomes, or "trim" as in Lee (2009). "auto" trims if the arms lose unalike.
+    received
+        The column of the treatment actually taken, where it differs from the one assigned.
+    design
+        The record that `design` wrote. It supplies the arms, strata, clusters, probabilities,
+        the covariates to adjust for and the units that were lost.
     where
         An expression that picks the rows to analyse.
     encoding
@@ -55,7 +63,7 @@ class Experiment:
         data: object,
         *,
         outcome: str,
-        treatment: str | Sequence[str],
+        treatment: Names = None,
         control: object = None,
         minimize: bool = False,
         covariates: Names = None,
@@ -69,14 +77,16 @@ class Experiment:
         value: float = 1.0,
         adjust: Any = "auto",
         missing: str = "auto",
+        received: str | None = None,
+        design: str | os.PathLike[str] | Record | None = None,
         where: str | None = None,
         encoding: str | None = None,
     ) -> None:
         if isinstance(adjust, str) or not hasattr(adjust, "get_params"):
             check_choice("--adjust", adjust, ADJUSTMENTS)
-        check_choice("--missing", missing, ("auto", "drop"))
-        self.data = _select(read(data, encoding), where)
-        columns = self.data.frame.columns
+        check_choice("--missing", missing, ("auto", "drop", "trim"))
+        whole = read(data, encoding)
+        columns = whole.frame.columns
         self.outcome = outcome
         self.treatments: tuple[str, ...] = several(treatment)
         self.control = control
@@ -94,6 +104,17 @@ class Experiment:
         self.value = number(value, "--value")
         self.adjust = adjust
         self.missing = missing
+        self.received = received
+        self.design = design
+        self.record = (
+            design if design is None or isinstance(design, Record) else Record.load(design)
+        )
+        self.absent = 0  # units of the design that the data lack
+        self.places = np.empty(0, np.int64)  # each row's in the record
+        if self.record is None:
+            self.data = whole.filter(whole.matching(where))
+        else:
+            self.data = self._join(self.record, whole, where)
         self._check()
 
     def __repr__(self) -> str:
@@ -107,6 +128,11 @@ class Experiment:
             raise InputError("--treatment takes one column here: that of the arm assigned.")
         return self.treatments[0]
 
+    @property
+    def adjusters(self) -> tuple[str, ...]:
+        """The covariates, then any others that the design balanced."""
+        return several(self.covariates + (self.record.settings.balanced if self.record else ()))
+
     def refuse_roles(self, user: str, *roles: str) -> None:
         for role in roles:
             if getattr(self, role) not in (None, (), {}):
@@ -116,7 +142,7 @@ class Experiment:
         """Refuse the outcome and the treatment where only a baseline column will do."""
         for name in several(names):
             self.data.column(name)
-            if name == self.outcome or name in self.treatments:
+            if name in (self.outcome, self.received, *self.treatments):
                 role = "outcome" if name == self.outcome else "treatment"
                 raise InputError(
                     f'"{name}" is the {role}, so it cannot be {use}. '
@@ -125,7 +151,9 @@ class Experiment:
 
     def _check(self) -> None:
         self.data.numbers(self.outcome)
-        for name in self.treatments or ("",):
+        if not self.treatments:
+            raise InputError("name the column of the arm assigned with --treatment.")
+        for name in self.treatments:
             self.data.column(name)
         if self.outcome in self.treatments:
             raise InputError(f'"{self.outcome}" cannot be both the outcome and the treatment.')
@@ -141,20 +169,46 @@ class Experiment:
         for name in self.split_on or ():
             if name not in self.covariates:
                 raise InputError(f'--split-on names "{name}". Add it to --covariates too.')
-        if not self.covariates and self.adjust not in ("auto", "none"):
+        if not self.adjusters and self.adjust not in ("auto", "none"):
             raise InputError(f"--adjust {self.adjust} needs --covariates to adjust for.")
         if not self.covariates and self.propensity == "estimate":
             raise InputError("--propensity estimate needs the --covariates that decided the arm.")
 
+    def _join(self, record: Record, data: Dataset, where: str | None) -> Dataset:
+        """Take the strata, clusters, probabilities and lost units from the design."""
+        self.refuse_roles("--design", "strata", "cluster", "propensity")
+        settings, present = record.settings, len(data)
+        data, places = record.join(data)
+        self.absent = len(data) - present
+        self.check_known_for_all(parse(where).columns if where else (), "--where")
 
-def _select(data: Dataset, where: str | None) -> Dataset:
-    if not len(data):
-        raise InputError(f"{data.name} has no rows.")
-    if where is None:
-        return data
-    keep = data.evaluate(parse(where))
-    if keep.dtype != pl.Boolean:
-        raise InputError(f"--where `{where}` must be true or false in each row: use a comparison.")
-    if not keep.any():
-        raise InputError(f"--where `{where}` leaves no rows of {data.name}.")
-    return data.filter(keep.fill_null(False).to_numpy())
+        self.treatments = self.treatments or (record.column,)
+        assigned, arms = record.assignment.gather(places), settings.numbered_arms()
+        if self.treatment in data.frame.columns or self.treatment != record.column:
+            given = label_numbers(data.column(self.treatment), arms, f'"{self.treatment}"')
+            data.refuse(
+                (given >= 0) & (given != label_numbers(assigned, arms, "the record")),
+                self.treatment,
+                "which is not the arm in the design record. Give the arm taken as --received.",
+            )
+        data = data.with_typed([assigned.alias(self.treatment)])
+        self.control = arms.labels[0] if self.control is None else self.control
+        self.strata, self.cluster = settings.strata, settings.cluster
+        if self.cluster is None and np.bincount(places).max() > 1:
+            self.cluster = settings.id
+        shares = np.array(settings.shares)
+        if settings.existing is not None:
+            shares = np.array([(record.assignment == arm).mean() for arm in settings.arms])
+        self.propensity = dict(zip(settings.arms, shares.tolist(), strict=True))
+        keep = data.matching(where)
+        self.places = places[keep]
+        return data.filter(keep)
+
+    def check_known_for_all(self, names: Iterable[str], use: str) -> None:
+        """A unit that is absent from the data has only the columns in the design record."""
+        known = self.record.settings.columns if self.record else ()
+        if self.absent and (unknown := [name for name in names if name not in known]):
+            raise InputError(
+                f"{use} uses {listing(unknown)}, unknown for the {self.absent:,} units of the "
+                "design that are absent from the data. Add their rows, with the outcome empty."
+            )

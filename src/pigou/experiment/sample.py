@@ -1,13 +1,14 @@
 """From roles to the rows of an experiment with arms: who is dropped, and what the units are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from pigou.arrays import Bools, Floats, Ints
 from pigou.errors import InputError
 from pigou.experiment.amounts import read_costs, read_propensities, read_weights
-from pigou.experiment.arms import Arms, read_arms
+from pigou.experiment.arms import Arms, read_arms, read_received
 from pigou.experiment.covariates import Covariate, read_covariates, refuse_ids
 from pigou.experiment.randomisation import (
     check_randomised,
@@ -24,7 +25,7 @@ SMALL_STRATUM = 5
 # With fewer small strata than this, their totals say too little about the variance, and the
 # clusters stay the units. That ignores the blocking, and so errs on the safe side.
 FEWEST_BLOCKS = 6
-UNEQUAL_LOSS_P = 0.01
+UNEQUAL_LOSS_P = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,19 @@ class Sample:
     experiment: Experiment
     arms: Arms
     covariates: tuple[Covariate, ...]
-    rows: Rows
+    rows: Rows  # when trimmed, also those whose outcome is missing, as NaN
+    adjust: Any
+    trimmed: bool
+    received: Ints | None
     notes: tuple[str, ...]
 
     @property
+    def n(self) -> int:
+        return int((~np.isnan(self.rows.outcome)).sum())
+
+    @property
     def n_dropped(self) -> int:
-        return len(self.experiment.data) - len(self.rows)
+        return len(self.experiment.data) - self.n
 
 
 def prepare(experiment: Experiment) -> Sample:
@@ -51,9 +59,12 @@ def prepare(experiment: Experiment) -> Sample:
     weight = read_weights(data, experiment.weights, (arm >= 0) & answered)
     assigned = (arm >= 0) & (weight != 0)
     used = assigned & answered
-    _note_drops(notes, experiment, arms, arm, assigned, used)
+    _note_drops(notes, experiment, arm, assigned)
     refuse_ids(data, experiment.covariates)
-    covariates, values = read_covariates(data, experiment.covariates, experiment.categorical)
+    labels = experiment.categorical + (
+        experiment.record.settings.categorical if experiment.record else ()
+    )
+    covariates, values = read_covariates(data, experiment.adjusters, labels)
 
     strata = Strata.read(data, experiment.strata)
     cluster = _read_cluster(experiment, strata, arm, assigned)
@@ -71,7 +82,7 @@ def prepare(experiment: Experiment) -> Sample:
         shares = np.where(small[:, None], _count(strata, arm, len(arms), cluster, assigned), counts)
         if experiment.propensity is None:
             _check_overlap(strata, arms, shares, counts.sum(axis=1) > 0)
-        propensity = (shares / np.maximum(shares.sum(axis=1, keepdims=True), 1))[strata.index]
+        propensity = _as_shares(shares)[strata.index]
 
     def rows(keep: Bools) -> Rows:
         position = np.flatnonzero(keep)
@@ -99,34 +110,38 @@ def prepare(experiment: Experiment) -> Sample:
 
     kept = rows(used)
     everyone = kept if (used == assigned).all() else rows(assigned)
-    if stated:
+    if experiment.record is None and stated:
         check_stated_propensities(everyone, arms, strata)
-    if experiment.propensity != "estimate":
+    if experiment.record is None and experiment.propensity != "estimate":
         check_randomised(everyone, covariates, everyone.covariates)
-    if everyone is not kept and experiment.missing == "auto":
-        _check_losses(everyone, arms)
+    trimmed = everyone is not kept and experiment.missing != "drop"
+    trimmed = trimmed and (experiment.missing == "trim" or _loses_unalike(everyone))
+    notes += _note_losses(experiment, arms, everyone, trimmed)
+    if trimmed:
+        experiment.check_known_for_all(experiment.covariates, "--covariates")
+        read_weights(data, experiment.weights, assigned)
+        kept = everyone
+        if experiment.propensity in (None, "estimate"):
+            shares = _count(strata, arm, len(arms), cluster, assigned)
+            kept = replace(kept, propensity=_as_shares(shares)[kept.stratum])
     if blocks.any():
         notes.append(
             f"{blocks.sum():,} strata are small, so each is one unit for the standard errors."
         )
-    return Sample(experiment, arms, covariates, kept, tuple(notes))
+    adjust = "gp" if experiment.record and experiment.adjust == "auto" else experiment.adjust
+    received = _read_received(experiment, arms, kept, used)
+    return Sample(experiment, arms, covariates, kept, adjust, trimmed, received, tuple(notes))
 
 
-def _note_drops(
-    notes: list[str], experiment: Experiment, arms: Arms, arm: Ints, assigned: Bools, used: Bools
-) -> None:
+def _note_drops(notes: list[str], experiment: Experiment, arm: Ints, assigned: Bools) -> None:
     if (arm < 0).any():
         notes.append(f'Dropped {(arm < 0).sum():,} rows with no "{experiment.treatment}".')
     if weightless := ((arm >= 0) & ~assigned).sum():
         notes.append(f"Dropped {weightless:,} rows with a weight of 0.")
-    if (assigned & ~used).any():
-        lost = np.bincount(arm[assigned & ~used], minlength=len(arms))
-        sizes = np.bincount(arm[assigned], minlength=len(arms))
-        by_arm = ", ".join(
-            f'{count:,} of {size:,} in arm "{name}"'
-            for count, size, name in zip(lost, sizes, arms.labels, strict=True)
-        )
-        notes.append(f'Dropped {lost.sum():,} rows with no "{experiment.outcome}": {by_arm}.')
+
+
+def _as_shares(counts: Ints) -> Floats:
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
 
 def _read_cluster(experiment: Experiment, strata: Strata, arm: Ints, assigned: Bools) -> Ints:
@@ -183,14 +198,30 @@ def _check_overlap(strata: Strata, arms: Arms, counts: Ints, present: Bools) -> 
         )
 
 
-def _check_losses(rows: Rows, arms: Arms) -> None:
-    lost = np.isnan(rows.outcome)
-    if imbalance_p_value(rows, [lost])[0] < UNEQUAL_LOSS_P:
-        rates = ", ".join(
-            f'{lost[rows.arm == arm].mean():.1%} in "{name}"'
-            for arm, name in enumerate(arms.labels)
-        )
-        raise InputError(
-            f"the arms lost different shares of their outcomes ({rates}), so those who remain "
-            "are not comparable. If the loss is unrelated to the outcome, add --missing drop."
-        )
+def _loses_unalike(rows: Rows) -> bool:
+    return imbalance_p_value(rows, [np.isnan(rows.outcome)])[0] < UNEQUAL_LOSS_P
+
+
+def _note_losses(experiment: Experiment, arms: Arms, everyone: Rows, trimmed: bool) -> list[str]:
+    lost = np.bincount(everyone.arm[np.isnan(everyone.outcome)], minlength=len(arms))
+    by_arm = ", ".join(
+        f'{count:,} of {size:,} in arm "{name}"'
+        for count, size, name in zip(lost, np.bincount(everyone.arm), arms.labels, strict=True)
+    )
+    rows = f'{lost.sum():,} rows with no "{experiment.outcome}": {by_arm}.'
+    if not trimmed:
+        return [f"Dropped {rows}"] if lost.any() else []
+    return [
+        f"There are {rows} Lee's (2009) trimming allows for that: the result is for units who "
+        "would respond in either arm, and assumes that an arm moves response in one direction."
+    ]
+
+
+def _read_received(experiment: Experiment, arms: Arms, rows: Rows, used: Bools) -> Ints | None:
+    if experiment.received is None:
+        return None
+    received = read_received(rows.data, experiment.received, arms)
+    rows.data.refuse(
+        used & (received < 0), experiment.received, "but it has an outcome. Fill it in."
+    )
+    return received[rows.position]

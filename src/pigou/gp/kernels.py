@@ -111,6 +111,17 @@ class Rooted(Kernel):
 
 
 @dataclass(frozen=True)
+class Kink(Kernel):
+    """A change of slope at one point of one input."""
+
+    at: float
+    length_scale: float
+
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        return np.abs(a - self.at) @ np.abs(b - self.at).T / self.length_scale**2
+
+
+@dataclass(frozen=True)
 class Constant(Kernel):
     variance: float
 

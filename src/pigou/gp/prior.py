@@ -9,7 +9,7 @@ import numpy as np
 
 from pigou.arrays import Floats
 from pigou.errors import InputError
-from pigou.gp.kernels import Kernel, Rooted, Scales, named_kernel
+from pigou.gp.kernels import Kernel, Kink, Matern, Rooted, Scales, named_kernel
 
 # Log-uniform, as multiples of an input's range and of the outcome's s.d.
 LENGTHS = (0.1, 2.0)
@@ -17,6 +17,7 @@ SIGNALS = np.geomspace(0.1, 10, 12)
 ROUGHNESS = ("matern-3/2", "matern-5/2", "squared-exponential")
 _LENGTH_STEPS = 6
 _LENGTH_DRAWS = 24
+_KINKS = np.linspace(0.05, 0.95, 19)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Prior:
         return np.zeros(len(points)) + (0 if self.mean is None else self.mean(*points.T))
 
     def kernels(self, low: Floats, ranges: Floats) -> list[Kernel]:
-        """Equally likely, and in order of length."""
+        """Equally likely, and in order of length; those with a kink are long."""
         if isinstance(self.kernel, Kernel):
             return [self.kernel]
         if self.length_scale is not None:
@@ -62,10 +63,14 @@ class Prior:
         least, most = LENGTHS
         lengths = least * (most / least) ** _spread_points(len(ranges)) * ranges
         kernels = [named_kernel(name, length) for length, name in product(lengths, names)]
-        if not self.roots or low.min() < 0:
-            return kernels
-        tops = tuple(low + ranges)
-        return [each for kernel in kernels for each in (kernel, Rooted(kernel, tops))]
+        if self.roots and low.min() >= 0:
+            tops = tuple(low + ranges)
+            return [each for kernel in kernels for each in (kernel, Rooted(kernel, tops))]
+        if self.kernel is None and len(ranges) == 1:
+            # Stationary kernels round off a kink, which is just where an optimum tends to be.
+            smooth = 0.1 * Matern(float(ranges[0]))
+            kernels += [Kink(float(at), float(ranges[0])) + smooth for at in low + _KINKS * ranges]
+        return kernels
 
     def signals(self, outcome_sd: float) -> Floats:
         return SIGNALS * outcome_sd if self.signal_sd is None else np.array([self.signal_sd])

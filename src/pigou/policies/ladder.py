@@ -97,14 +97,16 @@ class Ladder:
 
 def splittable(sample: Sample) -> tuple[list[int], list[str]]:
     """The covariates that a searched rule may use, and the names that clusters rule out."""
-    names = [covariate.name for covariate in sample.covariates]
+    names = sample.experiment.covariates
     if sample.experiment.split_on is not None:
         return [names.index(name) for name in sample.experiment.split_on], []
     rows = sample.rows
     if not rows.clustered:
         return list(range(len(names))), []
     leader = rows.clusters.first[rows.clusters.index]
-    constant = [np.array_equal(x, x[leader], equal_nan=True) for x in rows.covariates.T]
+    constant = [
+        np.array_equal(x, x[leader], equal_nan=True) for x in rows.covariates.T[: len(names)]
+    ]
     return (
         [j for j, kept in enumerate(constant) if kept],
         [name for name, kept in zip(names, constant, strict=True) if not kept],

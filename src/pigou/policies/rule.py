@@ -10,6 +10,7 @@ import polars as pl
 from pigou.arrays import Ints
 from pigou.errors import InputError
 from pigou.experiment import Arms, Rows
+from pigou.experiment.arms import label_numbers
 from pigou.expressions import Expression, parse, write_value
 
 _WORDS = {"nobody": "False", "everybody": "True"}
@@ -44,14 +45,13 @@ class Rule:
         values = rows.evaluate(self.expression)
         if values.dtype == pl.Boolean:
             return values.fill_null(False)
-        if values.null_count():
+        numbers = label_numbers(values, self.arms, f"the rule `{self.text}`")
+        if numbers.min() < 0:
             raise InputError(
-                f"the rule `{self.text}` gives no arm to {values.null_count():,} rows. "
+                f"the rule `{self.text}` gives no arm to {(numbers < 0).sum():,} rows. "
                 "Make it a comparison, or say what happens when a value `is None`."
             )
-        labels = values.unique().sort()
-        numbers = [self.arms.number(label, f"the rule `{self.text}`") for label in labels]
-        return values.replace_strict(labels, numbers, return_dtype=pl.Int64)
+        return pl.Series(numbers)
 
     def assign(self, rows: Rows) -> Ints:
         values = self.values(rows)

@@ -1,6 +1,6 @@
 """Doubly robust scores, and the guarded interval of a mean of them."""
 
-from pigou.scores.gains import Gains, gains_over
+from pigou.scores.gains import Gains, Scorer, make_scorer
 from pigou.scores.guard import Means
 from pigou.scores.plan import Plan, Scores, make_plan
 from pigou.scores.sums import CellSums, Tails, Terms, rule_means
@@ -10,10 +10,11 @@ __all__ = [
     "Gains",
     "Means",
     "Plan",
+    "Scorer",
     "Scores",
     "Tails",
     "Terms",
-    "gains_over",
     "make_plan",
+    "make_scorer",
     "rule_means",
 ]

@@ -1,12 +1,17 @@
-"""What each arm gains over a baseline, row by row."""
+"""What each arm gains over a baseline, row by row. Missing outcomes are settled here."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from pigou.arrays import Floats, Ints
-from pigou.experiment import Rows
-from pigou.scores.plan import Scores
+from pigou.errors import InputError
+from pigou.experiment import Rows, Sample
+from pigou.scores.dealing import draw_salt
+from pigou.scores.plan import Plan, make_plan
+from pigou.scores.trimming import Trim, response_rates
 
 
 @dataclass(frozen=True)
@@ -15,18 +20,115 @@ class Gains:
 
     rows: Rows
     targets: tuple[int, ...]
-    baseline: Ints | None  # each row's arm; None compares with an outcome of zero
+    baseline: Ints | None  # each row's arm; None compares with the scorer's origin
     values: Floats  # rows x targets
     residual: Floats  # rows x targets
     propensity: Floats  # rows x arms
     leverage: Floats
+    size: Floats  # a mean is the weighted total of the values over the total of this
 
 
-def gains_over(scores: Scores, baseline: Ints | None, targets: tuple[int, ...]) -> Gains:
-    values = scores.values[:, targets]
-    if baseline is not None:
-        values = values - scores.values[np.arange(len(baseline)), baseline, None]
-    residual = np.broadcast_to(scores.residual[:, None], values.shape)
-    return Gains(
-        scores.rows, targets, baseline, values, residual, scores.propensity, scores.leverage
-    )
+Comparison = Callable[[Ints | None, tuple[int, ...]], Gains]
+
+
+class Scorer(Protocol):
+    @property
+    def origin(self) -> float: ...
+
+    def __call__(self, rows: Rows) -> Comparison:
+        """Score a batch once, for any number of baselines."""
+
+    def optimistic(self) -> "Scorer":
+        """The scorer for upper limits: itself, unless gains are known only up to a range."""
+
+
+def make_scorer(sample: Sample, rng: np.random.Generator) -> Scorer:
+    if sample.trimmed:
+        return Trimmed(sample, draw_salt(rng), {}, understates=True)
+    return Complete(make_plan(sample, rng))
+
+
+@dataclass(frozen=True)
+class Complete:
+    plan: Plan
+
+    @property
+    def origin(self) -> float:
+        return self.plan.origin
+
+    def optimistic(self) -> "Complete":
+        return self
+
+    def __call__(self, rows: Rows) -> Comparison:
+        scores = self.plan.score(rows)
+
+        def compare(baseline: Ints | None, targets: tuple[int, ...]) -> Gains:
+            values = scores.values[:, targets]
+            if baseline is not None:
+                values = values - scores.values[np.arange(len(rows)), baseline, None]
+            residual = np.broadcast_to(scores.residual[:, None], values.shape)
+            parts = scores.propensity, scores.leverage, rows.weight
+            return Gains(rows, targets, baseline, values, residual, *parts)
+
+        return compare
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    """Each ordered pair of arms has its own outcome, and a plan fitted when first needed."""
+
+    sample: Sample
+    salt: int
+    plans: dict[tuple[int, int], tuple[Trim, Plan]]
+    understates: bool
+
+    @property
+    def origin(self) -> float:
+        raise InputError(
+            "the level of welfare is unknown when the arms lose different shares of their "
+            "outcomes. Choose another --baseline, or add --missing drop."
+        )
+
+    def optimistic(self) -> "Trimmed":
+        return replace(self, understates=False)
+
+    def _plan(self, arm: int, rival: int) -> tuple[Trim, Plan]:
+        pair = (arm, rival) if self.understates else (rival, arm)
+        if pair not in self.plans:
+            trim = Trim.fit(self.sample.rows, *pair)
+            trimmed = replace(self.sample, rows=trim(self.sample.rows))
+            self.plans[pair] = trim, make_plan(trimmed, np.random.default_rng(self.salt))
+        return self.plans[pair]
+
+    def __call__(self, rows: Rows) -> Comparison:
+        def compare(baseline: Ints | None, targets: tuple[int, ...]) -> Gains:
+            assert baseline is not None
+            values, residual = np.zeros((2, len(rows), len(targets)))
+            for j, arm in enumerate(targets):
+                # Rows that the baseline gives this very arm gain nothing, but still show the skew.
+                rivals = np.where(baseline == arm, arm == 0, baseline)
+                for rival in np.unique(rivals).tolist():
+                    trim, plan = self._plan(arm, rival)
+                    scores, own = plan.score(trim(rows)), rivals == rival
+                    values[own, j] = scores.values[own, arm] - scores.values[own, rival]
+                    residual[own, j] = scores.residual[own]
+                values[baseline == arm, j] = 0
+            size = rows.weight * self._responders(rows, baseline, targets, scores.propensity)
+            parts = scores.propensity, scores.leverage, size
+            return Gains(rows, targets, baseline, values, residual, *parts)
+
+        return compare
+
+    def _responders(
+        self, rows: Rows, baseline: Ints, targets: tuple[int, ...], propensity: Floats
+    ) -> Floats:
+        """Scores whose mean is the share that would respond in both arms of a comparison.
+
+        With more than two arms that share differs by pair, and the one on the safe side is taken.
+        """
+        rates = response_rates(self.sample.rows)
+        rivals = range(len(rates)) if len(targets) == len(rates) else baseline[:1].tolist()
+        lesser = [min(a, b, key=rates.__getitem__) for a in targets for b in rivals if a != b]
+        arm = (max if self.understates else min)(lesser, key=rates.__getitem__)
+        surprise = ~np.isnan(rows.outcome) - rates[arm]
+        return rates[arm] + (rows.arm == arm) * surprise / propensity[:, arm]

@@ -30,6 +30,12 @@ class Means:
     baseline_slope: Floats
     slope: Floats  # of the gain as a whole, which has the skew of costs and effects in it too
 
+    @classmethod
+    def student(cls, estimate: Floats, variance: Floats, degrees: float) -> "Means":
+        """With no skew to guard against."""
+        none, level = np.zeros(len(estimate)), np.zeros((2, len(estimate)))
+        return cls(estimate, variance, none + degrees, none, none, none, level, level, level)
+
     @property
     def std_error(self) -> Floats:
         return np.sqrt(self.variance)

@@ -77,7 +77,7 @@ class Plan:
 
 
 def make_plan(sample: Sample, rng: np.random.Generator) -> Plan:
-    rows, adjust, arms = sample.rows, sample.experiment.adjust, len(sample.arms)
+    rows, adjust, arms = sample.rows, sample.adjust, len(sample.arms)
     ridge = adjust in ("auto", "linear", "gp")
     folds = Folds.deal(rows, 10 if ridge else 5, rng)
     unfitted = np.zeros((rows.level.max() + 1, arms))

@@ -5,6 +5,7 @@ an arm, so the rows are summed once a family and not once a rule.
 """
 
 from dataclasses import dataclass, fields
+from operator import add
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,13 @@ from pigou.scores.guard import Means
 # A slope is taken this many of its standard errors to the unsafe side.
 SLOPE_MARGIN = 1.0
 _MOST_DENSE_COLUMNS = 256
+
+
+class Each(tuple):  # type: ignore[type-arg]
+    """A tuple that adds item by item."""
+
+    def __add__(self, other: "Each") -> "Each":  # type: ignore[override]
+        return Each(map(add, self, other))
 
 
 class Additive:
@@ -71,7 +79,7 @@ class Terms:
 
         terms = np.empty((n, targets, 8))
         terms[..., 0] = self.gain
-        terms[..., 1] = self.gain * rows.units.spread(rows.weight)[:, None]
+        terms[..., 1] = self.gain * rows.units.spread(gains.size)[:, None]
         terms[..., 2] = self.gain**2
         terms[..., 3] = noise * compared
         terms[..., 4] = left_out * on_rule
@@ -104,7 +112,7 @@ class Terms:
 
     def tails(self) -> Tails:
         rows, gains = self.rows, self.gains
-        w, u = rows.units.totals(rows.weight), rows.units.totals(self.gain)
+        w, u = rows.units.totals(gains.size), rows.units.totals(self.gain)
         ww, uu = w * w, u * u
         residual = np.zeros((2, 2, 5, len(gains.targets)))
         for j, target in enumerate(gains.targets):

@@ -13,7 +13,7 @@ from pigou.experiment import Experiment, Sample, check_randomised, prepare
 from pigou.experiment.covariates import read_covariates
 from pigou.experiment.options import Cuts, Names, cut_columns, several
 from pigou.policies import Baseline, Ladder, NamedClass, PolicyClass, Rule, read_baseline
-from pigou.scores import make_plan
+from pigou.scores import make_scorer
 from pigou.verbs.result import DEFAULT_SEED, Result, check_count, check_level, generator
 from pigou.views import Block, Sentence, Table, amount, percent
 
@@ -147,7 +147,7 @@ def bound(
     policies = _named(sample, rules, cuts) if named else _ladder(sample, against, notes)
     _check_columns(sample, policies, against)
 
-    summer = Summer(sample, make_plan(sample, rng), policies, against, rng)
+    summer = Summer(sample, make_scorer(sample, rng), policies, against, rng)
     sums = summer.total(sample.rows.batches())
     found = bound_class(summer, sums, method, level, draws, asymptotic, rng)
 
@@ -161,6 +161,12 @@ def bound(
     precision = float(found.gains.std_error[best])
     if not named:
         notes += _price_of_search(policies, found, level, asymptotic, precision, policy)
+    if sample.received is not None:
+        took = (sample.received == sample.rows.arm)[sample.received >= 0].mean()
+        notes.append(
+            f"{took:.1%} took the arm that they were assigned. A policy can only make the offer, "
+            "so the bound is for offers; `estimate` gives the effect on compliers."
+        )
     notes += _caveats(found, best, asymptotic)
     return Bound(
         lower_bound=policy.lower_bound,
@@ -172,7 +178,7 @@ def bound(
         n_rules=len(found.lower) if named else int(found.distinct.sum()),
         policy=policy,
         policies=tuple(listed.values()),
-        n=len(sample.rows),
+        n=sample.n,
         n_dropped=sample.n_dropped,
         seed=seed,
         notes=tuple(notes),
@@ -219,6 +225,15 @@ def _check_columns(sample: Sample, policies: PolicyClass, baseline: Baseline) ->
     if isinstance(policies, NamedClass):
         names += policies.columns
     names = [name for name in several(names) if name not in experiment.covariates]
+    if sample.trimmed:
+        experiment.check_known_for_all(names, "a rule")
+    if experiment.record is not None:
+        # The design vouches for its own columns. Others are known only for those who remain.
+        names = [
+            name
+            for name in (*names, *experiment.covariates)
+            if name not in experiment.record.settings.columns
+        ]
     if names and experiment.propensity != "estimate":
         covariates, values = read_covariates(experiment.data, names)
         check_randomised(rows, covariates, values[rows.position])

@@ -10,7 +10,7 @@ from pigou.arrays import Floats
 from pigou.errors import InputError, check_choice
 from pigou.experiment import Experiment
 from pigou.experiment.doses import DosedRows, prepare_doses
-from pigou.experiment.options import number
+from pigou.experiment.options import Numbers, number, numbers
 from pigou.gp import Kernel, Posterior, Prior
 from pigou.responses import Objective, Region, Welfare, read_objective
 from pigou.responses.evidence import gather_evidence
@@ -26,7 +26,6 @@ from pigou.verbs.optimum import (
 )
 from pigou.verbs.result import DEFAULT_SEED, check_level, generator
 
-Numbers = float | Sequence[float] | None
 ALMOST_AS_GOOD = 0.05
 
 
@@ -74,17 +73,17 @@ def optimize(
     rng = generator(seed)
     _check_roles(experiment, std_error, noise)
     if prior is None:
-        lengths = _numbers(length_scale, "--length-scale") or None
+        lengths = numbers(length_scale, "--length-scale") or None
         prior = Prior(kernel, lengths, signal_sd, roots=objective == "production")
     elif (kernel, length_scale, signal_sd) != (None, None, None):
         raise InputError("give a prior or its parts (kernel, length_scale, signal_sd), not both.")
     names = experiment.treatments
-    costs = _numbers(prices, "--prices")
+    costs = numbers(prices, "--prices")
     lam = experiment.value if value is None else number(value, "--value")
     goal = read_objective(objective, lam, costs, len(names), experiment.minimize)
     rows = prepare_doses(experiment)
     region = _region(rows, goal, range, costs, spend)
-    marks = np.array(_numbers(status_quo, "--status-quo"))
+    marks = np.array(numbers(status_quo, "--status-quo"))
     if len(marks) not in (0, len(names)):
         raise InputError(f"--status-quo needs {len(names)} number(s), one for each --treatment.")
     marks = marks.reshape(-1, len(names))
@@ -151,13 +150,11 @@ def optimize(
     )
 
 
-def _numbers(given: Any, option: str) -> tuple[float, ...]:
-    items: Iterable[Any] = [] if given is None else np.ravel(np.array(given, dtype=object))
-    return tuple(number(item, option) for item in items)
-
-
 def _check_roles(experiment: Experiment, std_error: str | None, noise: str | float) -> None:
-    experiment.refuse_roles("optimize", "control", "split_on", "propensity", "cost")
+    experiment.refuse_roles(
+        "optimize", "control", "split_on", "propensity", "cost", "received", "design"
+    )
+    check_choice("--missing for optimize", experiment.missing, ("auto", "drop"))
     check_choice("--adjust for optimize", experiment.adjust, ("auto", "none", "linear", "gp"))
     if isinstance(noise, str):
         check_choice("--noise", noise, ("auto", "pooled"))
@@ -173,7 +170,7 @@ def _region(
     rows: DosedRows, goal: Objective, ends: Any, prices: Sequence[float], spend: float | None
 ) -> Region:
     low, high = rows.low, rows.high
-    if given := _numbers(ends, "--range"):
+    if given := numbers(ends, "--range"):
         if len(given) not in (2, 2 * len(low)):
             raise InputError("--range takes LO HI, once for all inputs or once for each.")
         low, high = np.broadcast_to(np.reshape(given, (-1, 2)), (len(low), 2)).T

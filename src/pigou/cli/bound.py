@@ -1,0 +1,59 @@
+"""The flags of `pigou bound`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import pigou
+from pigou.cli.flags import Json, Roles, Words, show
+
+
+def bound(
+    data: Path,
+    /,
+    *,
+    roles: Roles,
+    rule: Words = None,
+    cutoffs: Words = None,
+    method: str = "auto",
+    baseline: str = "nobody",
+    draws: int | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+    asymptotic: bool = False,
+    as_json: Json = False,
+) -> None:
+    """How much does the best targeting gain, at the least?
+
+    Parameters
+    ----------
+    data
+        A delimited text or Parquet file.
+    rule
+        A rule to consider, such as "age <= 30". Repeat it for more.
+    cutoffs
+        Treat if COLUMN <= c, for COLUMN=c1,c2 or for every value of COLUMN.
+    method
+        ladder, lf or gms. auto is gms for --rule and --cutoffs, and ladder without them.
+    baseline
+        nobody, everybody, best (the best one-arm policy), zero or an expression.
+    draws
+        Gaussian draws for the critical values. By default 20,000, or 4,000 for a large class.
+    level
+        The confidence level.
+    seed
+        Seeds the folds and the draws.
+    asymptotic
+        Use the normal approximation, without the guard against skew.
+    """
+    result = pigou.bound(
+        pigou.Experiment(data, **asdict(roles)),
+        rule=rule,
+        cutoffs=cutoffs,
+        method=method,
+        baseline=baseline,
+        draws=draws,
+        level=level,
+        seed=seed,
+        asymptotic=asymptotic,
+    )
+    show(result, as_json)

@@ -1,0 +1,47 @@
+"""The flags of `pigou estimate`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import pigou
+from pigou.cli.flags import Json, Roles, show
+
+
+def estimate(
+    data: Path,
+    /,
+    *,
+    roles: Roles,
+    method: str = "auto",
+    redraws: int | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+    asymptotic: bool = False,
+    as_json: Json = False,
+) -> None:
+    """Did it work, on average?
+
+    Parameters
+    ----------
+    data
+        A delimited text or Parquet file.
+    method
+        difference, adjusted or bayes. auto adjusts if there are covariates.
+    redraws
+        Of the --design, for the randomisation test. By default up to 999, fewer for more units.
+    level
+        The confidence level.
+    seed
+        Seeds the folds and the redraws.
+    asymptotic
+        Use the normal approximation, without the guard against skew.
+    """
+    result = pigou.estimate(
+        pigou.Experiment(data, **asdict(roles)),
+        method=method,
+        redraws=redraws,
+        level=level,
+        seed=seed,
+        asymptotic=asymptotic,
+    )
+    show(result, as_json)
