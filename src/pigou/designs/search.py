@@ -9,8 +9,8 @@ from pigou.designs.blocks import Block, Blocks
 RANDOM_DRAWS = 10_000
 # In a smaller experiment annealing would end in the same few assignments every time.
 FEWEST_TO_ANNEAL = 64
-_HOT, _COLD = 0.1, 0.02  # as shares of a near swap's own cost
-_QUICK_SWEEPS, _HARD_SWEEPS = 12, 4_000
+_HOT, _COLD = 0.17, 0.035  # as shares of a near swap's own cost
+_QUICK_SWEEPS, _HARD_SWEEPS = 24, 4_000
 
 
 def improve(

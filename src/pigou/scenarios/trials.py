@@ -65,6 +65,7 @@ class Trial:
     roles: dict[str, Any]
     expected: Floats  # rows x arms, net of costs
     weight: Floats
+    potential: Floats  # rows x arms
 
     def value(self, arm: Ints) -> float:
         """The true mean outcome, were each row given this arm."""
@@ -139,7 +140,7 @@ class Scenario:
         if self.assignment == "confounded":
             roles["propensity"] = "estimate"
         frame = pl.DataFrame(columns | dict(zip(names, x, strict=True)))
-        return Trial(frame, roles | self.roles, expected.T, weight)
+        return Trial(frame, roles | self.roles, expected.T, weight, y.T)
 
     def _assign(self, x: Floats, rng: np.random.Generator) -> tuple[Ints, Ints | None]:
         """Each cluster's arm and stratum."""
