@@ -31,6 +31,8 @@ def true_value(case, rule):
     trial, data = population(case)
     if rule == "zero":
         return 0.0
+    if rule == "learned policy":  # its bound is for the best policy
+        return trial.value(trial.expected.argmax(axis=1))
     if rule == "best":
         return max(true_value(case, str(arm)) for arm in range(trial.expected.shape[1]))
     arms = data.evaluate(parse({"nobody": "0", "everybody": "1"}.get(rule, rule)))

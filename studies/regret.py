@@ -20,6 +20,8 @@ CURVES = {
     "logistic": lambda t: 1 + special.expit(12 * (t - 0.6)),
     "kinked": lambda t: 1 + 3 * np.maximum(t - 0.4, 0),
     "3 - 2 exp(-3t)": lambda t: 3 - 2 * np.exp(-3 * t),
+    # Not in the regret. The prior has a kink at 0.4 among its own, but none here.
+    "kinked at 0.425": lambda t: 1 + 3 * np.maximum(t - 0.425, 0),
 }
 DESIGNS = [(4, 2_000), (50, 2_000), (50, 20_000)]
 RIVALS = ["constant elasticity", "quadratic fit", "best dose tried"]
@@ -72,7 +74,7 @@ def main():
                 jobs = [(name, doses, n, seed) for seed in range(samples)]
                 found[i, j] = np.mean(list(pool.map(trial, *zip(*jobs, strict=True))), axis=0)
     names = [f"{doses} doses, n {n:,}" for doses, n in DESIGNS]
-    means = found.mean(axis=1)
+    means = found[:, :6].mean(axis=1)
     table(
         ["regret (ours / theirs)", "pigou", *RIVALS],
         (

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pigou.responses import Objective
     from pigou.verbs.bound import bound
     from pigou.verbs.design import design, design_risk, redraw
+    from pigou.verbs.diagnose import diagnose
     from pigou.verbs.estimate import estimate
     from pigou.verbs.example import example
     from pigou.verbs.optimize import optimize
@@ -25,6 +26,7 @@ __all__ = [
     "bound",
     "design",
     "design_risk",
+    "diagnose",
     "estimate",
     "example",
     "optimize",

@@ -24,7 +24,7 @@ def group_sums(group: Ints, values: Floats, groups: int) -> Floats:
     return sums.reshape(groups, *values.shape[1:])
 
 
-def ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio(top: Floats | float, bottom: Floats) -> Floats:
     """`top / bottom`, and 0 where there is nothing to divide by."""
     out = np.zeros(np.broadcast_shapes(np.shape(top), np.shape(bottom)))
     return np.divide(top, bottom, out=out, where=bottom != 0)

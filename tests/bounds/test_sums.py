@@ -48,7 +48,8 @@ def unit_errors(rows, summer, family, cells):
     values, every = summer.scorer.plan.score(rows).values, np.arange(len(rows))
     rival = summer.baseline.rivals[0]
     base = values[every, rival.assign(rows)] if rival else 0
-    gains = (values[every, family.table[:, cells]] - base).T
+    table = np.array([family.layout.arms(rule) for rule in range(len(family.layout))])
+    gains = (values[every, table[:, cells]] - base).T
     estimate = np.average(gains, axis=0, weights=rows.weight)
     errors = np.zeros((rows.unit.max() + 1, gains.shape[1]))
     np.add.at(errors, rows.unit, rows.weight[:, None] * (gains - estimate) / rows.weight.sum())

@@ -16,9 +16,11 @@ ROW = pl.int_range(pl.len())
 
 def assert_printed_is_applied(policies, sample, every):
     for family, cells in zip(policies.families, policies.cells(sample.rows), strict=True):
-        for index in range(0, len(family.table), every):
+        for index in range(0, len(family.layout), every):
             printed = Rule(family.rule(index).text, sample.arms)
-            assert (printed.assign(sample.rows) == family.table[index, cells]).all(), printed.text
+            assert (printed.assign(sample.rows) == family.layout.arms(index)[cells]).all(), (
+                printed.text
+            )
 
 
 @pytest.mark.parametrize(("arms", "every"), [(["control", "b"], 3), (["control", 'a "1"', "b"], 7)])

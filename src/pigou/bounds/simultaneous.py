@@ -1,6 +1,7 @@
-"""Lower bounds that hold for all rules at once, with or without moment selection."""
+"""Lower bounds that hold for all rules of a class at once."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,25 +10,48 @@ from scipy import special
 from pigou.arrays import Bools, Floats, Ints
 from pigou.bounds.draws import Draws
 from pigou.bounds.summing import Summer
+from pigou.policies import Family
 from pigou.scores import Means
 from pigou.scores.sums import Each
 
 # The rungs' shares of the error. They are fixed, and never depend on outcomes.
 RUNG_SHARES = np.array([0.5, 0.35, 0.15])
+FIRST_STEP_SHARE = 0.1  # of the error, for the selection in two-step and self-normalized
 
 
 @dataclass(frozen=True)
 class ClassBound:
-    """One entry a rule. With several rivals, a rule's figures are against its hardest."""
+    """One entry a rule. With several rivals, a rule's figures are against the hardest."""
 
+    families: list[Family]
     gains: Means
     share: Floats
     rung: Ints
     lower: Floats
     upper: Floats
     distinct: Bools  # the rule is not the baseline in disguise
-    selected: Bools  # the critical values allow for it
     strongest_rival: int
+    count: int  # of the rules that the bounds allow for
+
+
+@dataclass(frozen=True)
+class _Problem:
+    rivals: list[Means]
+    distinct: Bools
+    asymptotic: bool
+
+    def reach(self, critical_value: float) -> Floats:
+        return np.min(
+            [means.upper(critical_value, self.asymptotic) for means in self.rivals], axis=0
+        )
+
+    def lower(self, critical_values: list[Floats], rules: Bools) -> Floats:
+        pairs = zip(self.rivals, critical_values, strict=True)
+        return np.min([m.take(rules).lower(c[rules], self.asymptotic) for m, c in pairs], axis=0)
+
+
+def default_draws(level: float, narrow: bool) -> int:
+    return math.ceil((1_000 if narrow else 200) / (1 - level))
 
 
 def bound_class(
@@ -38,54 +62,111 @@ def bound_class(
     draws: int | None,
     asymptotic: bool,
     rng: np.random.Generator,
+    spent: float = 0.0,
 ) -> ClassBound:
-    """`lf` and `gms` are Lemmas B.3 and B.4 of Ponomarev and Semenova (2024).
-
-    Selection drops each rule whose `estimate + kappa std_error` is below the bound, recalibrates
-    on the same draws, and repeats. The bound only rises, so it stops at the lowest fixed point,
-    which is the minimum in Lemma B.4. `ladder` does the same with a critical value a rung.
-    """
+    """`spent` is a part of the error that is set aside for another bound."""
     families = summer.policies.families
-    rung = np.concatenate([np.full(len(family.table), family.rung) for family in families])
-    group = rung if method == "ladder" else np.zeros_like(rung)
-    draws = draws or math.ceil((1_000 if summer.narrow else 200) / (1 - level))
+    rung = np.concatenate([np.full(len(family.layout), family.rung) for family in families])
     centred = summer.means(sums)
     rivals = [summer.restore_origin(means) for means in centred]
     distinct = np.all([means.variance + means.noise > 0 for means in rivals], axis=0)
-    errors = [
-        Draws(families, targets, part, means.estimate, draws, rng)
-        for targets, part, means in zip(summer.targets, sums, centred, strict=True)
-    ]
+    problem, alpha = _Problem(rivals, distinct, asymptotic), 1 - level - spent
 
-    kappa = np.sqrt(np.log(summer.units))
-    reach = np.min([means.upper(kappa, asymptotic) for means in rivals], axis=0)
-    selected, lower = distinct, np.full(len(rung), -np.inf)
-    while True:
-        # A rule that is dropped keeps the bound from the last round that allowed for it.
-        live = selected | np.isinf(lower)
-        limits = [
-            means.take(live).lower(critical_values(each, selected, group, level)[live], asymptotic)
-            for means, each in zip(rivals, errors, strict=True)
+    if method == "self-normalized":
+        lower = _self_normalized(problem, alpha, summer.units)
+    else:
+        layouts, count = [f.layout for f in families], draws or default_draws(level, summer.narrow)
+        errors = [
+            Draws(layouts, targets, part, means.estimate, count, rng)
+            for targets, part, means in zip(summer.targets, sums, centred, strict=True)
         ]
-        lower[live] = np.min(limits, axis=0)
-        kept = selected & (reach >= lower[selected].max(initial=-np.inf))
-        if method == "lf" or (kept == selected).all():
-            break
-        selected = kept
-
+        group = rung if method == "ladder" else np.zeros_like(rung)
+        if method == "two-step":
+            lower = _two_step(problem, errors, alpha)
+        else:
+            lower = _select(
+                problem,
+                problem.reach(np.sqrt(np.log(summer.units))) if method != "lf" else np.inf,
+                lambda chosen: [critical_values(each, chosen, group, 1 - alpha) for each in errors],
+            )
+    hardest = int(np.argmin([means.estimate[0] for means in rivals]))
     z = special.ndtri(1 - (1 - level) / len(rivals))
-    estimates = np.array([means.estimate for means in rivals])
-    hardest = int(estimates[:, 0].argmin())
     return ClassBound(
+        families=families,
         gains=rivals[hardest],
         share=summer.shares(sums),
         rung=rung,
         lower=lower,
         upper=summer.upper_limits(rivals, z, asymptotic),
         distinct=distinct,
-        selected=selected,
         strongest_rival=hardest,
+        count=int(distinct.sum()),
     )
+
+
+def _select(
+    problem: _Problem, reach: Floats | float, calibrate: Callable[[Bools], list[Floats]]
+) -> Floats:
+    """Drop each rule that cannot reach the bound, recalibrate, and repeat.
+
+    The bound only rises, so it stops at the lowest fixed point: the minimum in Lemma B.4 of
+    Ponomarev and Semenova (2024). If every rule can reach it, this is their Lemma B.3.
+    """
+    selected, lower = problem.distinct, np.full(len(problem.distinct), -np.inf)
+    while True:
+        # A rule that is dropped keeps the bound from the last round that allowed for it.
+        live = selected | np.isinf(lower)
+        lower[live] = problem.lower(calibrate(selected), live)
+        kept = selected & (reach >= lower[selected].max(initial=-np.inf))
+        if (kept == selected).all():
+            return lower
+        selected = kept
+
+
+def _self_normalized(problem: _Problem, alpha: float, units: int) -> Floats:
+    """The critical value of Chernozhukov, Chetverikov and Kato (2019), with their selection."""
+
+    def critical_value(error: float, selected: Bools) -> float:
+        z = special.ndtri(1 - error / max(selected.sum(), 1))
+        return float(z / np.sqrt(max(1 - z**2 / units, 1e-6)))
+
+    beta = FIRST_STEP_SHARE * alpha / 2
+    return _select(
+        problem,
+        problem.reach(2 * critical_value(beta, problem.distinct)),
+        lambda chosen: (
+            [np.full(len(chosen), critical_value(alpha - 2 * beta, chosen))] * len(problem.rivals)
+        ),
+    )
+
+
+def _two_step(problem: _Problem, errors: list[Draws], alpha: float) -> Floats:
+    """Romano, Shaikh and Wolf (2014): each rule is recentred by how surely it falls short."""
+    beta, rules = FIRST_STEP_SHARE * alpha, problem.distinct
+    every = np.ones(len(rules), bool)
+    if not rules.any():
+        return problem.lower([np.zeros(len(rules))] * len(errors), every)
+    first = [each.maximum(rules) for each in errors]
+    ceilings = [
+        means.upper(np.quantile(maxima, 1 - beta), problem.asymptotic)
+        for means, maxima in zip(problem.rivals, first, strict=True)
+    ]
+    floor, least = special.ndtri(1 - alpha + beta), -np.inf
+    maxima, lower = first, np.full(len(rules), -np.inf)
+    while True:
+        values = [max(np.quantile(each, 1 - alpha + beta), floor) for each in maxima]
+        found = problem.lower([np.full(len(rules), value) for value in values], every)
+        best = int(np.where(rules, found, -np.inf).argmax())
+        # Only a rule that the draws still count in full is given the smaller critical value.
+        counted = np.min(ceilings, axis=0) >= least
+        lower[counted] = found[counted]
+        if found[best] <= least + 1e-3 * problem.rivals[0].std_error[best]:
+            return lower
+        least = found[best]
+        maxima = []
+        for each, means, ceiling in zip(errors, problem.rivals, ceilings, strict=True):
+            shift = np.minimum(ceiling - least, 0) / np.maximum(means.std_error, 1e-300)
+            maxima.append(each.maximum(rules & (shift > -6), shift.clip(-6)))
 
 
 def critical_values(draws: Draws, selected: Bools, group: Ints, level: float) -> Floats:

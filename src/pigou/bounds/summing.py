@@ -42,8 +42,8 @@ class Summer:
         self.scorer, self.policies, self.baseline = scorer, policies, baseline
         self.origin = 0.0 if baseline.is_policy else scorer.origin
         self.rows, self.units = sample.rows, sample.rows.units.count
-        self.targets = [_targets(rival, sample) for rival in baseline.rivals]
-        columns = sum(family.cells for family in policies.families) * len(self.targets[0])
+        self.targets = [rival_targets(rival, sample) for rival in baseline.rivals]
+        columns = sum(family.layout.cells for family in policies.families) * len(self.targets[0])
         self.narrow = columns < NARROW_COLUMNS
         most = _NARROW_BUCKETS if self.narrow else _BUCKETS
         self.buckets = Buckets.deal(self.units, most, rng)
@@ -60,17 +60,17 @@ class Summer:
             by_cell: list[CellSums] = []
             by_bucket = []
             for family, cell in zip(self.policies.families, self.policies.cells(rows), strict=True):
-                by_cell.append(terms.by_cell(cell, family.cells))
-                by_bucket.append(terms.by_group(bucket, buckets, cell, family.cells))
+                by_cell.append(terms.by_cell(cell, family.layout))
+                by_bucket.append(terms.by_group(bucket, buckets, cell, family.layout.cells))
             weight = group_sums(bucket, terms.gains.size, buckets)
             out.append(RivalSums(Each(by_cell), terms.tails(), Each(by_bucket), weight))
         return Each(out)
 
     def means(self, sums: Each) -> list[Means]:
         """Every rule's gain over each rival. Against zero, the plan's origin is left off."""
-        tables = [family.table for family in self.policies.families]
+        layouts = [family.layout for family in self.policies.families]
         return [
-            rule_means(list(zip(tables, part.cells, strict=True)), targets, part.tails)
+            rule_means(list(zip(layouts, part.cells, strict=True)), targets, part.tails)
             for part, targets in zip(sums, self.targets, strict=True)
         ]
 
@@ -88,12 +88,11 @@ class Summer:
     def shares(self, sums: Each) -> Floats:
         """The share of the population that each rule treats."""
         pairs = zip(self.policies.families, sums[0].cells, strict=True)
-        return np.concatenate(
-            [1 - (family.table == 0) @ part.weight / part.weight.sum() for family, part in pairs]
-        ).clip(0, 1)
+        untreated = [f.layout.combine(part.weight / part.weight.sum(), (0,)) for f, part in pairs]
+        return (1 - np.concatenate(untreated)).clip(0, 1)
 
 
-def _targets(rival: Rule | None, sample: Sample) -> tuple[int, ...]:
+def rival_targets(rival: Rule | None, sample: Sample) -> tuple[int, ...]:
     """An arm that the rival gives to everybody gains nothing, and needs no sums."""
     arms = range(len(sample.arms))
     if rival is None or rival.expression.columns:

@@ -7,7 +7,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from pigou.errors import InputError
 
-VERBS = ("design", "estimate", "bound", "optimize", "example")
+VERBS = ("design", "estimate", "bound", "diagnose", "optimize", "example")
 
 app = App(
     name="pigou",

@@ -14,7 +14,9 @@ def bound(
     roles: Roles,
     rule: Words = None,
     cutoffs: Words = None,
+    cells: Words = None,
     method: str = "auto",
+    learner: str | None = None,
     baseline: str = "nobody",
     draws: int | None = None,
     level: float = 0.95,
@@ -32,8 +34,13 @@ def bound(
         A rule to consider, such as "age <= 30". Repeat it for more.
     cutoffs
         Treat if COLUMN <= c, for COLUMN=c1,c2 or for every value of COLUMN.
+    cells
+        Consider every subset of these columns' cells. COLUMN=c1,c2 cuts a number into intervals.
     method
-        ladder, lf or gms. auto is gms for --rule and --cutoffs, and ladder without them.
+        For a class of rules: ladder, lf, gms, two-step or self-normalized. For a learned policy:
+        split, cross-fit or sequential. auto is gms for a named class, and else ladder.
+    learner
+        gp (the default), series, forest or boosting.
     baseline
         nobody, everybody, best (the best one-arm policy), zero or an expression.
     draws
@@ -49,7 +56,9 @@ def bound(
         pigou.Experiment(data, **asdict(roles)),
         rule=rule,
         cutoffs=cutoffs,
+        cells=cells,
         method=method,
+        learner=learner,
         baseline=baseline,
         draws=draws,
         level=level,

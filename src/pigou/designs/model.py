@@ -17,6 +17,7 @@ from pigou.gp import Kernel, Nystrom, named_kernel
 from pigou.learners import Basis
 from pigou.learners.basis import MOST_LEVELS
 
+_BASELINE_LINE = 0.5  # the share of the explained variance that is linear in a baseline outcome
 _EVEN_IMPORTANCE = 0.2  # the share of importance that a baseline outcome cannot take away
 
 
@@ -38,6 +39,16 @@ class Model:
         """Exact to 1,000 units, and of lower rank as they grow."""
         n = len(self.points)
         return self.nystrom(1_000 if n <= 5_000 else 300 if n <= 100_000 else 100)(self.points)
+
+
+@dataclass(frozen=True)
+class WithLine(Kernel):
+    """A line in each point's first column, plus a kernel on the rest."""
+
+    kernel: Kernel
+
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        return self.kernel(a[:, 1:], b[:, 1:]) + np.outer(a[:, 0], b[:, 0])
 
 
 def build_model(
@@ -63,7 +74,11 @@ def build_model(
         if kept
     ]
     points = np.hstack(columns) if columns else np.zeros((clusters.count, 1), np.float32)
-    return Model(points, named_kernel(settings.kernel, 1.0), settings.r2, settings.arm_correlation)
+    kernel = named_kernel(settings.kernel, 1.0)
+    if settings.predicts is not None:
+        line = np.float32(np.sqrt(_BASELINE_LINE)) * parts[len(covariates) - 1][:, :1]
+        points, kernel = np.hstack([line, points]), WithLine((1 - _BASELINE_LINE) * kernel)
+    return Model(points, kernel, settings.r2, settings.arm_correlation)
 
 
 def _unit_variance(columns: Floats) -> Floats:

@@ -1,13 +1,13 @@
 """From a record's units and settings to a draw of the arms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from pigou.arrays import Floats, Groups, Ints
 from pigou.data import Dataset
 from pigou.designs.blocks import Blocks
-from pigou.designs.model import Model, build_model
+from pigou.designs.model import Model, WithLine, build_model
 from pigou.designs.quotas import Wheel, round_table, top_up
 from pigou.designs.risk import Risk, difference_form
 from pigou.designs.search import improve
@@ -17,7 +17,7 @@ from pigou.experiment.arms import label_numbers
 from pigou.experiment.covariates import read_covariates, refuse_ids
 from pigou.experiment.record import Settings
 from pigou.experiment.strata import Strata, first_split, read_clusters
-from pigou.gp import Kernel, Linear
+from pigou.gp import Linear
 
 _MOST_TO_POLISH = 40
 
@@ -72,12 +72,13 @@ class Procedure:
             return replace(model, points=shrunk.astype(np.float32), kernel=Linear())
         if mean is None:
             return model
+        # The squared bias from a prior mean is rank one.
         shares = self.wheel.shares
         others = (1 - shares) / (1 - shares).sum()
         spread = model.r2 * (1 - (1 - model.arm_correlation) * (1 - others @ others))
         column = (mean - mean.mean(axis=0)) @ others / np.sqrt(spread)
         points = np.column_stack([column, model.points]).astype(np.float32)
-        return replace(model, points=points, kernel=_WithMean(model.kernel))
+        return replace(model, points=points, kernel=WithLine(model.kernel))
 
     def draw(self, rng: np.random.Generator) -> Ints:
         """Each unit's arm."""
@@ -133,16 +134,6 @@ class Procedure:
         leftovers = leftovers[np.argsort(self.stratum[leftovers], kind="stable")]
         table = round_table(np.outer(spare, np.bincount(self.wheel.arms)), size, rng)
         arm[leftovers] = np.repeat(np.tile(np.arange(table.shape[1]), len(table)), table.ravel())
-
-
-@dataclass(frozen=True)
-class _WithMean(Kernel):
-    """The squared bias from a prior mean, which is each point's first column, is rank one."""
-
-    kernel: Kernel
-
-    def __call__(self, a: Floats, b: Floats) -> Floats:
-        return self.kernel(a[:, 1:], b[:, 1:]) + np.outer(a[:, 0], b[:, 0])
 
 
 def _polish(risk: Risk, arm: Ints, stratum: Ints, rng: np.random.Generator) -> Ints:

@@ -1,5 +1,8 @@
 """The randomisation test: redraw the design, and see how unusual the real draw's contrast is."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from pigou.arrays import Floats, Ints, ratio
@@ -37,5 +40,11 @@ def randomisation_p_values(
         return np.abs(mean - mean[control]) / np.sqrt(variance + variance[control] + 1e-300)
 
     seen = statistic(arm) * (1 - 1e-9)
-    beyond = sum(statistic(procedure.draw(rng)) >= seen for _ in range(redraws))
+    # Each redraw has its own generator, so the threads change nothing.
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        drawn = pool.map(lambda own: statistic(procedure.draw(own)) >= seen, rng.spawn(redraws))
+        beyond = sum(drawn)
+    finally:
+        pool.shutdown(cancel_futures=True)
     return np.asarray((1 + beyond) / (1 + redraws))

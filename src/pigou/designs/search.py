@@ -10,7 +10,7 @@ RANDOM_DRAWS = 10_000
 # In a smaller experiment annealing would end in the same few assignments every time.
 FEWEST_TO_ANNEAL = 64
 _HOT, _COLD = 0.17, 0.035  # as shares of a near swap's own cost
-_QUICK_SWEEPS, _HARD_SWEEPS = 24, 4_000
+_QUICK_SWEEPS, _HARD_SWEEPS = 18, 6_000
 
 
 def improve(

@@ -1,12 +1,13 @@
 """From roles to the rows of an experiment with arms: who is dropped, and what the units are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pigou.arrays import Bools, Floats, Ints
-from pigou.errors import InputError
+from pigou.errors import InputError, listing
 from pigou.experiment.amounts import read_costs, read_propensities, read_weights
 from pigou.experiment.arms import Arms, read_arms, read_received
 from pigou.experiment.covariates import Covariate, read_covariates, refuse_ids
@@ -114,6 +115,12 @@ def prepare(experiment: Experiment) -> Sample:
         check_stated_propensities(everyone, arms, strata)
     if experiment.record is None and experiment.propensity != "estimate":
         check_randomised(everyone, covariates, everyone.covariates)
+    if experiment.record is not None:
+        # The design vouches for its own columns. Others are known only for those who remain.
+        new = [
+            j for j, c in enumerate(covariates) if c.name not in experiment.record.settings.columns
+        ]
+        check_randomised(kept, [covariates[j] for j in new], kept.covariates[:, new])
     trimmed = everyone is not kept and experiment.missing != "drop"
     trimmed = trimmed and (experiment.missing == "trim" or _loses_unalike(everyone))
     notes += _note_losses(experiment, arms, everyone, trimmed)
@@ -225,3 +232,18 @@ def _read_received(experiment: Experiment, arms: Arms, rows: Rows, used: Bools) 
         used & (received < 0), experiment.received, "but it has an outcome. Fill it in."
     )
     return received[rows.position]
+
+
+def check_rule_columns(sample: Sample, names: Sequence[str], use: str) -> None:
+    """A column that only a rule uses must pass the checks that a covariate has."""
+    experiment, names = sample.experiment, list(dict.fromkeys(names))
+    experiment.check_known_beforehand(names, f"used in {use}")
+    allowed = names if experiment.split_on is None or use == "the baseline" else experiment.split_on
+    if outside := [name for name in names if name not in allowed]:
+        raise InputError(f"{use} uses {listing(outside)}, which --split-on does not allow.")
+    if sample.trimmed:
+        experiment.check_known_for_all(names, use)
+    names = [name for name in names if name not in experiment.adjusters]
+    if names and experiment.propensity != "estimate":
+        covariates, values = read_covariates(experiment.data, names)
+        check_randomised(sample.rows, covariates, values[sample.rows.position])

@@ -10,7 +10,7 @@ from datetime import date
 
 from pigou.errors import InputError
 
-MOST_CHARACTERS = 20_000
+MOST_CHARACTERS = 1_000_000
 MOST_DEPTH = 100
 
 _ALLOWED = (

@@ -9,6 +9,7 @@ from pigou.gp import Nystrom, SquaredExponential
 from pigou.learners.basis import Basis
 
 _LANDMARKS = 200
+_MOST_RANK = 150
 _SMOOTH_SCALE = 4.0
 
 
@@ -27,8 +28,9 @@ class ProcessBasis:
         linear = Basis.fit(features, categorical, curved=False)
         count = min(_LANDMARKS, len(features))
         landmarks = linear(features[rng.choice(len(features), count, replace=False)])
+        rank = min(_MOST_RANK, len(features) // 10 + 1)
         kernel = SquaredExponential(np.sqrt(max(landmarks.var(axis=0).sum(), 1)))
-        return cls(Basis.fit(features, categorical), linear, Nystrom.fit(kernel, landmarks))
+        return cls(Basis.fit(features, categorical), linear, Nystrom.fit(kernel, landmarks, rank))
 
     def __call__(self, features: Floats) -> Floats:
         smooth = _SMOOTH_SCALE * self.smooth(self.linear(features))

@@ -31,24 +31,27 @@ class Regressors:
         return out
 
 
-def fit_regressor(data: Training, regressor: Any, seed: int) -> Regressors:
-    """A copy of the regressor for each fold and arm, on numbers with nothing missing."""
+def fresh_copy(regressor: Any, x: Floats, y: Floats, weight: Floats, seed: int) -> Any:
+    """A fitted copy, seeded unless it has its own seed, and weighted if it can be."""
     from sklearn import clone
     from sklearn.utils.validation import has_fit_parameter
 
+    settings = regressor.get_params().items()
+    seeds = {
+        k: seed % 2**32 for k, value in settings if k.endswith("random_state") and value is None
+    }
+    weighted = np.ptp(weight) > 0 and has_fit_parameter(regressor, "sample_weight")
+    weights = {"sample_weight": weight} if weighted else {}
+    return clone(regressor).set_params(**seeds).fit(x, y, **weights)
+
+
+def fit_regressor(data: Training, regressor: Any, seed: int) -> Regressors:
+    """A copy of the regressor for each fold and arm, on numbers with nothing missing."""
     basis = Basis.fit(data.features, data.categorical, curved=False)
     design = basis(data.features)
-    weighted = np.ptp(data.weight) > 0 and has_fit_parameter(regressor, "sample_weight")
-    settings = regressor.get_params()
-    seeds = {
-        name: seed % 2**32
-        for name, value in settings.items()
-        if name.endswith("random_state") and value is None
-    }
 
     def fit(rows: Any) -> Any:
-        weights = {"sample_weight": data.weight[rows]} if weighted else {}
-        return clone(regressor).set_params(**seeds).fit(design[rows], data.target[rows], **weights)
+        return fresh_copy(regressor, design[rows], data.target[rows], data.weight[rows], seed)
 
     return Regressors(
         basis,

@@ -7,17 +7,22 @@ from typing import Protocol
 from pigou.arrays import Ints
 from pigou.experiment import Rows
 from pigou.policies.rule import Rule
+from pigou.scores.layouts import Layout
 
 
 @dataclass(frozen=True)
 class Family:
-    table: Ints  # rules x cells: the arm that each rule gives each cell
+    layout: Layout
     rule: Callable[[int], Rule]  # written on demand, since few are ever shown
     rung: int = 0
 
-    @property
-    def cells(self) -> int:
-        return int(self.table.shape[1])
+
+def rule_at(families: list[Family], index: int) -> Rule:
+    for family in families:
+        if index < len(family.layout):
+            break
+        index -= len(family.layout)
+    return family.rule(index)
 
 
 class PolicyClass(Protocol):

@@ -14,6 +14,7 @@ from pigou.experiment import Rows, Sample
 from pigou.policies.families import Family
 from pigou.policies.grids import Grid
 from pigou.policies.rule import Rule
+from pigou.scores.layouts import Table
 
 THRESHOLD_PARTS = 16
 CATEGORY_PARTS = 64
@@ -48,7 +49,7 @@ class Ladder:
         pairs = ((i, j) for at, j in enumerate(order) for i in order[:at])
         self.pairs = list(islice(pairs, min(MOST_PAIRS, _PAIR_BUDGET // len(self.sides))))
         self.families = [
-            Family(np.arange(len(arms))[:, None], lambda arm: Rule.always(arm, arms)),
+            Family(Table(np.arange(len(arms))[:, None]), lambda arm: Rule.always(arm, arms)),
             *(self._family(grid.questions, grid.write, rung=1) for grid in self.fine.values()),
             *(self._pair(self.coarse[i], self.coarse[j]) for i, j in self.pairs),
         ]
@@ -73,7 +74,7 @@ class Ladder:
                 return Rule.either(write(question, False), no, yes, self.arms)
             return Rule.either(write(question, True), yes, no, self.arms)
 
-        return Family(table.reshape(-1, questions.shape[1]), rule, rung)
+        return Family(Table(table.reshape(-1, questions.shape[1])), rule, rung)
 
     def _pair(self, first: Grid, second: Grid) -> Family:
         """The four corners and the diagonal. Their complements are the "or" rules."""

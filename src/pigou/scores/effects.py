@@ -10,6 +10,7 @@ from scipy import special
 from pigou.experiment import Rows
 from pigou.scores.gains import Scorer
 from pigou.scores.guard import Means
+from pigou.scores.layouts import Table
 from pigou.scores.sums import Each, Terms, rule_means
 
 _CRITICAL_VALUES = np.concatenate([np.linspace(0, 8, 321), np.linspace(8.5, 37, 58)])
@@ -56,14 +57,16 @@ class Effect:
 
 
 def average_effect(scorer: Scorer, rows: Rows, arm: int, asymptotic: bool) -> Effect:
+    layout = Table(np.array([[arm]]))
+
     def mean(side: Scorer) -> Means:
         def sums(batch: Rows) -> Each:
             control = np.zeros(len(batch), np.int64)
             terms = Terms(side(batch)(control, (arm,)))
-            return Each([terms.by_cell(control, 1), terms.tails()])
+            return Each([terms.by_cell(control, layout), terms.tails()])
 
         cells, tails = reduce(add, map(sums, rows.batches()))
-        return rule_means([(np.array([[arm]]), cells)], (arm,), tails)
+        return rule_means([(layout, cells)], (arm,), tails)
 
     least, other = mean(scorer), scorer.optimistic()
     return Effect(least, least if other is scorer else mean(other), asymptotic)

@@ -79,7 +79,7 @@ class Plan:
 def make_plan(sample: Sample, rng: np.random.Generator) -> Plan:
     rows, adjust, arms = sample.rows, sample.adjust, len(sample.arms)
     ridge = adjust in ("auto", "linear", "gp")
-    folds = Folds.deal(rows, 10 if ridge else 5, rng)
+    folds = Folds.deal(rows, 10 if adjust in ("auto", "linear") else 5, rng)
     unfitted = np.zeros((rows.level.max() + 1, arms))
     origin = float(np.average(rows.outcome, weights=rows.weight))
     plan = Plan(arms, origin, folds, None, 0.0, None, unfitted, unfitted)

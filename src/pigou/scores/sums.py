@@ -4,16 +4,17 @@ Rules come in families. A family cuts the rows into cells, and each of its rules
 an arm, so the rows are summed once a family and not once a rule.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from operator import add
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from pigou.arrays import Floats, Ints, group_sums, ratio
+from pigou.arrays import Bools, Floats, Ints, group_sums, ratio
 from pigou.scores.gains import Gains
 from pigou.scores.guard import Means
+from pigou.scores.layouts import Layout
 
 # A slope is taken this many of its standard errors to the unsafe side.
 SLOPE_MARGIN = 1.0
@@ -39,9 +40,8 @@ class Additive:
 class CellSums(Additive):
     weight: Floats  # cells
     linear: Floats  # (cells x targets) x the terms of `Terms`
-    # Sums over units of products of their totals in two (cell, target)s. Where a unit is a row,
-    # only the diagonal is not zero, and only it is kept.
-    products: Floats
+    # By rule, the sum of squares of the units' totals; empty if units lie within cells.
+    squares: Floats
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Terms:
         size = rows.weight / gains.propensity[np.arange(n), rows.arm]
         cluster_size = rows.clusters.spread(size)
         total = rows.clusters.spread(size[:, None] * gains.residual)
-        noise = total**2 * (size / cluster_size)[:, None]
+        noise = total**2 * (ratio(size, cluster_size))[:, None]
         left_out = noise / np.maximum(1 - gains.leverage, 1e-3)[:, None] ** 2
         # The variance that each row would add if all outcomes were equally noisy.
         nominal = size * cluster_size
@@ -80,7 +80,7 @@ class Terms:
         terms = np.empty((n, targets, 8))
         terms[..., 0] = self.gain
         terms[..., 1] = self.gain * rows.units.spread(gains.size)[:, None]
-        terms[..., 2] = self.gain**2
+        terms[..., 2] = self.gain * rows.units.spread(self.gain)
         terms[..., 3] = noise * compared
         terms[..., 4] = left_out * on_rule
         terms[..., 5] = left_out * on_baseline
@@ -88,27 +88,28 @@ class Terms:
         terms[..., 7] = terms[..., 6] * rows.units.spread(terms[..., 6])
         self.linear = np.column_stack([terms.reshape(n, -1), rows.weight])
 
-    def by_cell(self, cell: Ints, cells: int) -> CellSums:
-        targets = self.gain.shape[1]
+    def by_whole_cell(self, cell: Ints, cells: int) -> CellSums:
+        """Where no unit has rows in two cells, squares add up over cells like the rest."""
         sums = group_sums(cell, self.linear, cells)
-        weight, linear = sums[:, -1], sums[:, :-1].reshape(cells * targets, -1)
-        units = self.rows.units
-        if units.single:
-            return CellSums(weight, linear, linear[:, 2])
-        if cells * targets <= _MOST_DENSE_COLUMNS:
-            totals = self.by_group(units.index, units.count, cell, cells)
-            return CellSums(weight, linear, totals.T @ totals)
-        columns = (cell[:, None] * targets + np.arange(targets)).ravel()
-        scattered = sparse.csr_array(
-            (self.gain.ravel(), (np.repeat(units.index, targets), columns)),
-            shape=(units.count, cells * targets),
-        )
-        return CellSums(weight, linear, (scattered.T @ scattered).toarray())
+        linear = sums[:, :-1].reshape(cells * self.gain.shape[1], -1)
+        return CellSums(sums[:, -1], linear, np.empty(0))
 
-    def by_group(self, group: Ints, groups: int, cell: Ints, cells: int) -> Floats:
-        """Groups x (cells x targets): the total gain."""
-        gain = self.gain[:, 0] if self.gain.shape[1] == 1 else self.gain
-        return group_sums(group * cells + cell, gain, groups * cells).reshape(groups, -1)
+    def by_cell(self, cell: Ints, layout: Layout) -> CellSums:
+        sums, units = self.by_whole_cell(cell, layout.cells), self.rows.units
+        if units.single:
+            return sums
+        totals = self.by_group(units.index, units.count, cell, layout.cells)
+        return replace(sums, squares=layout.squares(totals, self.gains.targets))
+
+    def by_group(self, group: Ints, groups: int, cell: Ints, cells: int) -> Any:
+        """Groups x (cells x targets): the total gain, as a sparse matrix if it is wide."""
+        targets = self.gain.shape[1]
+        if cells * targets <= _MOST_DENSE_COLUMNS:
+            gain = self.gain[:, 0] if targets == 1 else self.gain
+            return group_sums(group * cells + cell, gain, groups * cells).reshape(groups, -1)
+        columns = (cell[:, None].astype(np.int64) * targets + np.arange(targets)).ravel()
+        places = np.repeat(group, targets), columns
+        return sparse.csr_array((self.gain.ravel(), places), shape=(groups, cells * targets))
 
     def tails(self) -> Tails:
         rows, gains = self.rows, self.gains
@@ -142,26 +143,23 @@ def _power_sums(z: Floats, chance: Floats) -> list[Any]:
     return [second.sum(), third.sum(), second @ second, second @ third, third @ third]
 
 
-def choices(table: Ints, targets: tuple[int, ...]) -> Floats:
-    """Rules x (cells x targets): 1 where the rule gives the cell that arm."""
-    return np.equal.outer(table, targets).reshape(len(table), -1).astype(float)
-
-
 def rule_means(
-    families: list[tuple[Ints, CellSums]], targets: tuple[int, ...], tails: Tails
+    families: list[tuple[Layout, CellSums]], targets: tuple[int, ...], tails: Tails
 ) -> Means:
-    """The rules of all families, in order. A family is a table of rules x cells, and its sums."""
+    """The rules of all families, in order, as means over everybody."""
     parts = []
-    for table, sums in families:
-        chosen = choices(table, targets)
-        linear = chosen @ sums.linear
-        if sums.products.ndim == 2:
-            linear[:, 2] = np.einsum("ij,ij->i", chosen @ sums.products, chosen)
-        parts.append((linear, chosen.reshape(len(table), -1, len(targets)).any(axis=1)))
+    for layout, sums in families:
+        linear = layout.combine(sums.linear, targets)
+        if len(sums.squares):
+            linear[:, 2] = sums.squares
+        parts.append((linear, layout.uses(targets)))
     linear, uses = (np.concatenate(part) for part in zip(*parts, strict=True))
-    total, cross, squares, noise, rule_noise, baseline_noise, nominal, nominal_squares = linear.T
+    return means_of(linear, uses, tails.weight[0], tails.weight[1], tails)
 
-    mass, mass_squares, _ = tails.weight
+
+def means_of(linear: Floats, uses: Bools, mass: Any, mass_squares: Any, tails: Tails) -> Means:
+    """From totals of `Terms`, and the sums of the units' weights and squared weights."""
+    total, cross, squares, noise, rule_noise, baseline_noise, nominal, nominal_squares = linear.T
     estimate = total / mass
     variance = squares - 2 * estimate * cross + estimate**2 * mass_squares
     # A rule that gives every row the baseline's arm is the baseline, and has no error at all.
@@ -171,7 +169,7 @@ def rule_means(
         """Over the arms that a rule uses."""
         least = np.where(uses, slopes[0], np.inf).min(axis=1)
         greatest = np.where(uses, slopes[1], -np.inf).max(axis=1)
-        return np.where(uses.any(axis=1), np.array([least, greatest]), 0) / float(mass)
+        return np.where(uses.any(axis=1), np.array([least, greatest]), 0) / mass
 
     return Means(
         estimate=estimate,

@@ -1,104 +1,50 @@
 """`bound`: how much does the best targeting gain, at the least?"""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy import special
 
-from pigou.bounds import ClassBound, Summer, bound_class
+from pigou.bounds import ClassBound, Summer, bound_class, learned
+from pigou.bounds.subsets import bound_subsets
 from pigou.errors import InputError, check_choice, listing
-from pigou.experiment import Experiment, Sample, check_randomised, prepare
-from pigou.experiment.covariates import read_covariates
+from pigou.experiment import Experiment, Sample, prepare
 from pigou.experiment.options import Cuts, Names, cut_columns, several
-from pigou.policies import Baseline, Ladder, NamedClass, PolicyClass, Rule, read_baseline
-from pigou.scores import make_scorer
-from pigou.verbs.result import DEFAULT_SEED, Result, check_count, check_level, generator
-from pigou.views import Block, Sentence, Table, amount, percent
+from pigou.experiment.sample import check_rule_columns
+from pigou.learners.effects import LEARNERS
+from pigou.policies import Baseline, Ladder, NamedClass, PolicyClass, read_baseline
+from pigou.policies.cells import MOST_ENUMERATED, Cells, Subsets
+from pigou.policies.families import rule_at
+from pigou.scores import Scorer, make_scorer
+from pigou.verbs.bound_result import LEARNED, Bound, PolicyGain
+from pigou.verbs.result import DEFAULT_SEED, check_count, check_level, generator
+from pigou.views import amount, percent
 
-METHODS = ("auto", "ladder", "lf", "gms")
-_MOST_PRINTED = 15
+METHODS = ("auto", "ladder", "lf", "gms", "two-step", "self-normalized", *learned.METHODS)
+LEARNED_SHARE = 0.1  # of the error, set aside for the ladder's learned rung
+LEARNED_UNITS = 500  # with fewer, there is no such rung
+_MOST_LISTED = 200
 _FEW_DEGREES = 10
-_BASELINES = {
-    "nobody": "treating nobody",
-    "everybody": "treating everybody",
-    "best": "the best single arm for everybody",
-}
 
 
 @dataclass(frozen=True)
-class PolicyGain:
-    """`rule` can be given back as `--rule`. `lower_bound` allows for the search."""
-
-    rule: str
-    description: str
-    share: float
-    estimate: float
-    std_error: float
-    lower_bound: float
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Bound(Result):
-    lower_bound: float
-    class_upper_bound: float
+class Request:
     method: str
     level: float
-    baseline: str
     asymptotic: bool
-    n_rules: int
-    policy: PolicyGain
-    policies: tuple[PolicyGain, ...]
-    _precision: float
-    _minimized_level: bool
+    seed: int
+    baseline: str = "nobody"
+    rule: Names = None
+    cutoffs: Cuts = None
+    cells: Cuts = None
+    learner: Any = None
+    draws: int | None = None
 
-    def _frame(self) -> pl.DataFrame:
-        return pl.DataFrame([asdict(policy) for policy in self.policies])
-
-    def _blocks(self) -> list[Block]:
-        shown = sorted(self.policies, key=lambda policy: -policy.lower_bound)[:_MOST_PRINTED]
-        rows = [
-            [
-                policy.description,
-                f"{policy.share:.1%}",
-                amount(policy.estimate, self._precision),
-                amount(policy.std_error, self._precision),
-                amount(policy.lower_bound, self._precision, math.floor),
-            ]
-            for policy in self.policies
-            if policy in shown
-        ]
-        upper = amount(self.class_upper_bound, self._precision, math.ceil)
-        return [
-            Sentence(self._finding()),
-            Table(["rule", "treated", "estimate", "std. error", "lower bound"], rows),
-            Sentence(
-                f"{self.n:,} rows; method {self.method}; {self.n_rules:,} rule(s) compared. "
-                f"The best of them is worth at most {upper}, at the same confidence."
-            ),
-        ]
-
-    def _finding(self) -> str:
-        confidence = f"With {percent(self.level)} confidence"
-        least = amount(self.lower_bound, self._precision, math.floor)
-        over = _BASELINES.get(self.baseline, f"the rule {self.baseline}")
-        if self.baseline == "zero":
-            claim = f"the best policy's mean outcome, net of costs, is at least {least} per person"
-            if self._minimized_level:
-                most = amount(-self.lower_bound, self._precision, math.ceil)
-                claim = f"the best policy's mean outcome, with costs, is at most {most} per person"
-        elif self.lower_bound > 0:
-            claim = f"the best policy gains at least {least} per person over {over}"
-        else:
-            return f"{confidence}, no rule can be shown to gain over {over}: the bound is 0."
-        name = self.policy.description
-        return (
-            f"{confidence}, {claim}.\n"
-            + (f"{name}: this rule" if '"' in name else f'"{name}"')
-            + f" attains that bound ({self.policy.share:.1%} treated; "
-            f"estimate {amount(self.policy.estimate, self._precision)})."
-        )
+    @property
+    def named(self) -> bool:
+        return bool(several(self.rule) or several(self.cutoffs) or several(self.cells))
 
 
 def bound(
@@ -106,7 +52,9 @@ def bound(
     *,
     rule: Names = None,
     cutoffs: Cuts = None,
+    cells: Cuts = None,
     method: str = "auto",
+    learner: Any = None,
     baseline: str = "nobody",
     draws: int | None = None,
     level: float = 0.95,
@@ -117,11 +65,15 @@ def bound(
 
     Parameters
     ----------
-    rule, cutoffs
-        The class to search: expressions, and columns to treat at or below a cut ("age=25,40", or
-        "age" for every value). Without them, the ladder searches the covariates.
+    rule, cutoffs, cells
+        The class to search: expressions; columns to treat at or below a cut ("age=25,40", or
+        "age" for every value); or every subset of the cells of some columns. Without them, the
+        ladder searches the covariates.
     method
-        "ladder", "lf" or "gms". "auto" is "gms" for a named class and "ladder" otherwise.
+        For a class: "ladder", "lf", "gms", "two-step" or "self-normalized". For a learned policy:
+        "split", "cross-fit" or "sequential". "auto" is "gms" for a named class, else "ladder".
+    learner
+        "gp" (the default), "series", "forest", "boosting" or a scikit-learn regressor.
     baseline
         "nobody", "everybody", "best" (the best one-arm policy), "zero" or an expression.
     draws
@@ -129,77 +81,145 @@ def bound(
     asymptotic
         Use the normal approximation, without the guard against skew.
     """
-    check_choice("--method", method, METHODS)
-    check_level(level)
-    if draws is not None:
-        check_count(draws, "--draws", math.ceil(round(10 / (1 - level), 6)))
+    request = Request(
+        method, level, asymptotic, seed, baseline, rule, cutoffs, cells, learner, draws
+    )
+    _check(request)
     rng = generator(seed)
     sample = prepare(experiment)
+    return bound_sample(sample, make_scorer(sample, rng), request, rng)
+
+
+def _check(request: Request) -> None:
+    method = request.method
+    check_choice("--method", method, METHODS)
+    check_level(request.level)
+    if request.named and method in ("ladder", *learned.METHODS):
+        raise InputError(f"--method {method} chooses its own rules. Use gms for a named class.")
+    if several(request.cells) and (several(request.rule) or several(request.cutoffs)):
+        raise InputError("--cells is a class of its own. Leave out --rule and --cutoffs.")
+    if request.draws is not None:
+        check_count(request.draws, "--draws", math.ceil(round(10 / (1 - request.level), 6)))
+        if method in ("self-normalized", *learned.METHODS):
+            raise InputError(f"--method {method} makes no draws. Leave out --draws.")
+    if request.learner is not None:
+        if not hasattr(request.learner, "get_params"):
+            check_choice("--learner", request.learner, LEARNERS)
+        if request.named or method not in ("auto", "ladder", *learned.METHODS):
+            raise InputError("--learner is only for the ladder, split, cross-fit and sequential.")
+
+
+def bound_sample(
+    sample: Sample, scorer: Scorer, request: Request, rng: np.random.Generator
+) -> Bound:
     notes = list(sample.notes)
-    rules = several(rule)
-    cuts = cut_columns(cutoffs, "--cutoffs", experiment.data.frame.columns)
-    named = bool(rules or cuts)
-    if method == "auto":
-        method = "gms" if named else "ladder"
-    if method == "ladder" and named:
-        raise InputError("--method ladder chooses its own rules. Use gms for --rule or --cutoffs.")
-    against = read_baseline(baseline, sample.arms)
-    policies = _named(sample, rules, cuts) if named else _ladder(sample, against, notes)
-    _check_columns(sample, policies, against)
+    baseline = read_baseline(request.baseline, sample.arms)
+    for rival in baseline.rivals:
+        check_rule_columns(sample, rival.expression.columns if rival else (), "the baseline")
+    method, found, spent = request.method, None, 1 - request.level
+    if method not in learned.METHODS:
+        method, found, spent = _bound_rules(sample, scorer, baseline, request, notes, rng)
 
-    summer = Summer(sample, make_scorer(sample, rng), policies, against, rng)
-    sums = summer.total(sample.rows.batches())
-    found = bound_class(summer, sums, method, level, draws, asymptotic, rng)
+    listed = [] if found is None else _listed(found, request.named)
+    policies = [_gain(found, index) for index in listed if found]
+    readable, rival, degrees = None, baseline.rivals[0], np.inf
+    if found is not None:
+        best = max(listed, key=lambda index: (found.distinct[index], _rounded(found.lower[index])))
+        readable, rival = policies[listed.index(best)], baseline.rivals[found.strongest_rival]
+        degrees = found.gains.degrees[best] if found.distinct[best] else np.inf
+    if spent:
+        policies.append(_learned(sample, scorer, baseline, request, 1 - spent, rng))
+    policy = max([readable or policies[-1], policies[-1 if spent else 0]], key=_merit)
+    precision = max(policy.std_error, 0) or max(other.std_error for other in policies)
 
-    listed = {index: _gain(policies, found, index) for index in _listed(found, named)}
-    best = max(listed, key=lambda index: (found.distinct[index], round_off(found, index)))
-    policy, upper = listed[best], float(found.upper.max())
-    rival = against.rivals[found.strongest_rival]
-    if rival is not None and policy.lower_bound <= 0:
+    def floored(gain: PolicyGain) -> PolicyGain:
+        if rival is None or gain.lower_bound > 0:
+            return gain
+        if found is None and baseline.name == "best":
+            return PolicyGain("best", "The best single arm", gain.share, 0.0, 0.0, 0.0)
         share = float(np.average(rival.assign(sample.rows) > 0, weights=sample.rows.weight))
-        policy = PolicyGain(rival.text, rival.describe(), share, 0.0, 0.0, 0.0)
-    precision = float(found.gains.std_error[best])
-    if not named:
-        notes += _price_of_search(policies, found, level, asymptotic, precision, policy)
-    if sample.received is not None:
-        took = (sample.received == sample.rows.arm)[sample.received >= 0].mean()
-        notes.append(
-            f"{took:.1%} took the arm that they were assigned. A policy can only make the offer, "
-            "so the bound is for offers; `estimate` gives the effect on compliers."
-        )
-    notes += _caveats(found, best, asymptotic)
+        return PolicyGain(rival.text, rival.describe(), share, 0.0, 0.0, 0.0)
+
+    policy, upper = floored(policy if spent else readable or policy), None
+    if found is not None:
+        upper = max(float(found.upper.max()), 0.0 if baseline.is_policy else -np.inf)
+        if not request.named:
+            notes += _price_of_search(found, request, precision, policy.lower_bound)
     return Bound(
         lower_bound=policy.lower_bound,
-        class_upper_bound=max(upper, 0.0) if against.is_policy else upper,
+        class_upper_bound=upper,
         method=method,
-        level=level,
-        baseline=baseline,
-        asymptotic=asymptotic,
-        n_rules=len(found.lower) if named else int(found.distinct.sum()),
+        level=request.level,
+        baseline=request.baseline,
+        asymptotic=request.asymptotic,
+        n_rules=0 if found is None else found.count,
         policy=policy,
-        policies=tuple(listed.values()),
+        readable_policy=readable and floored(readable),
+        policies=tuple(policies),
         n=sample.n,
         n_dropped=sample.n_dropped,
-        seed=seed,
-        notes=tuple(notes),
-        _library=experiment.data.library,
+        seed=request.seed,
+        notes=(*notes, *_caveats(sample, request, degrees)),
+        _library=sample.experiment.data.library,
         _precision=precision,
-        _minimized_level=experiment.minimize,
+        _minimized=sample.experiment.minimize,
     )
 
 
-def round_off(found: ClassBound, index: int) -> float:
-    """A bound to ten digits, so that of two equal rules the first and simpler one wins."""
-    return float(f"{found.lower[index]:.9e}")
+def _rounded(value: Any) -> float:
+    """To ten digits, so that of two equal rules the first and simpler one wins."""
+    return float(f"{value:.9e}")
 
 
-def _named(sample: Sample, rules: tuple[str, ...], cuts: dict[str, list[float]]) -> NamedClass:
-    policies = NamedClass(sample, rules, cuts)
-    allowed = sample.experiment.split_on
-    outside = [name for name in policies.columns if allowed is not None and name not in allowed]
-    if outside:
-        raise InputError(f"the rules use {listing(outside)}, which --split-on does not allow.")
-    return policies
+def _merit(policy: PolicyGain) -> float:
+    return policy.lower_bound
+
+
+def _bound_rules(
+    sample: Sample,
+    scorer: Scorer,
+    baseline: Baseline,
+    request: Request,
+    notes: list[str],
+    rng: np.random.Generator,
+) -> tuple[str, ClassBound, float]:
+    """The method used, the class's bounds, and the error that is left for a learned policy."""
+    method, columns = request.method, sample.experiment.data.frame.columns
+    options = request.level, request.draws, request.asymptotic, rng
+    policies: PolicyClass
+    spent = 0.0
+    if cuts := cut_columns(request.cells, "--cells", columns):
+        check_rule_columns(sample, list(cuts), "--cells")
+        cells = Cells.named(sample, cuts)
+        if len(cells) > MOST_ENUMERATED:
+            if method not in ("auto", "lf"):
+                raise InputError(f"with more than {MOST_ENUMERATED} cells, the --method is lf.")
+            return "lf", bound_subsets(sample, scorer, cells, baseline, *options), spent
+        policies = Subsets(cells)
+    elif request.named:
+        cuts = cut_columns(request.cutoffs, "--cutoffs", columns)
+        policies = NamedClass(sample, several(request.rule), cuts)
+    else:
+        policies = ladder = _ladder(sample, baseline, notes)
+        if (
+            method in ("auto", "ladder")
+            and ladder.fine
+            and sample.rows.units.count >= LEARNED_UNITS
+        ):
+            spent = LEARNED_SHARE * (1 - request.level)
+        elif request.learner is not None:
+            raise InputError(
+                f"the ladder learns a policy only from --covariates and {LEARNED_UNITS} units or "
+                "more. Leave out --learner, or use --method sequential."
+            )
+    if method == "auto":
+        method = "gms" if request.named else "ladder"
+    summer = Summer(sample, scorer, policies, baseline, rng)
+    return (
+        method,
+        bound_class(summer, summer.total(sample.rows.batches()), method, *options, spent),
+        spent,
+    )
 
 
 def _ladder(sample: Sample, baseline: Baseline, notes: list[str]) -> Ladder:
@@ -217,32 +237,34 @@ def _ladder(sample: Sample, baseline: Baseline, notes: list[str]) -> Ladder:
     return ladder
 
 
-def _check_columns(sample: Sample, policies: PolicyClass, baseline: Baseline) -> None:
-    """A column that only a rule uses must pass the checks that a covariate has."""
-    experiment, rows = sample.experiment, sample.rows
-    names = [name for rival in baseline.rivals if rival for name in rival.expression.columns]
-    experiment.check_known_beforehand(names, "used in the baseline")
-    if isinstance(policies, NamedClass):
-        names += policies.columns
-    names = [name for name in several(names) if name not in experiment.covariates]
-    if sample.trimmed:
-        experiment.check_known_for_all(names, "a rule")
-    if experiment.record is not None:
-        # The design vouches for its own columns. Others are known only for those who remain.
-        names = [
-            name
-            for name in (*names, *experiment.covariates)
-            if name not in experiment.record.settings.columns
-        ]
-    if names and experiment.propensity != "estimate":
-        covariates, values = read_covariates(experiment.data, names)
-        check_randomised(rows, covariates, values[rows.position])
+def _learned(
+    sample: Sample,
+    scorer: Scorer,
+    baseline: Baseline,
+    request: Request,
+    level: float,
+    rng: np.random.Generator,
+) -> PolicyGain:
+    method = request.method if request.method in learned.METHODS else "sequential"
+    learner = "gp" if request.learner is None else request.learner
+    held = learned.hold_out(
+        sample, learned.teaching_scores(sample, scorer, rng), method, learner, rng
+    )
+    found = learned.bound_assignment(
+        sample, scorer, baseline, held.arm, held.weight, level, request.asymptotic
+    )
+    name = learner if isinstance(learner, str) else type(learner).__name__
+    estimate, std_error = float(found.gains.estimate[0]), float(found.gains.std_error[0])
+    return PolicyGain(
+        LEARNED, f"A learned policy ({name})", found.share, estimate, std_error, found.lower
+    )
 
 
 def _listed(found: ClassBound, named: bool) -> list[int]:
-    """Every named rule; or each one-arm rule and the best of each higher rung."""
+    """Every named rule, or the best of very many; or the one-arm rules and each rung's best."""
     if named:
-        return list(range(len(found.lower)))
+        most = _MOST_LISTED if found.count <= len(found.lower) else 10
+        return np.sort(np.argsort(-found.lower, kind="stable")[:most]).tolist()
     listed = np.flatnonzero(found.distinct & (found.rung == 0)).tolist()
     for rung in np.unique(found.rung[found.distinct & (found.rung > 0)]):
         rules = np.flatnonzero(found.distinct & (found.rung == rung))
@@ -251,16 +273,8 @@ def _listed(found: ClassBound, named: bool) -> list[int]:
     return listed
 
 
-def _rule(policies: PolicyClass, index: int) -> Rule:
-    for family in policies.families:
-        if index < len(family.table):
-            break
-        index -= len(family.table)
-    return family.rule(index)
-
-
-def _gain(policies: PolicyClass, found: ClassBound, index: int) -> PolicyGain:
-    rule = _rule(policies, index)
+def _gain(found: ClassBound, index: int) -> PolicyGain:
+    rule = rule_at(found.families, index)
     return PolicyGain(
         rule=rule.text,
         description=rule.describe(),
@@ -272,37 +286,44 @@ def _gain(policies: PolicyClass, found: ClassBound, index: int) -> PolicyGain:
 
 
 def _price_of_search(
-    policies: PolicyClass,
-    found: ClassBound,
-    level: float,
-    asymptotic: bool,
-    precision: float,
-    policy: PolicyGain,
+    found: ClassBound, request: Request, precision: float, bound: float
 ) -> list[str]:
     simple = np.flatnonzero(found.distinct & (found.rung == 0))
     if not len(simple):
         return []
-    alone = found.gains.take(simple).lower(special.ndtri(level), asymptotic)
-    if alone.max() <= policy.lower_bound + 1e-6 * precision:
+    alone = found.gains.take(simple).lower(special.ndtri(request.level), request.asymptotic)
+    if alone.max() <= bound + 1e-6 * precision:
         return []
-    name = _rule(policies, int(simple[alone.argmax()])).describe()
+    name = rule_at(found.families, int(simple[alone.argmax()])).describe()
     return [
         f"{name}: had this been the only rule, named in advance, its bound would be "
         f"{amount(alone.max(), precision, math.floor)}. The search costs the difference. "
         "Do not report the larger of the two: choosing after seeing both is wrong more than "
-        f"{percent(1 - level)} of the time."
+        f"{percent(1 - request.level)} of the time."
     ]
 
 
-def _caveats(found: ClassBound, best: int, asymptotic: bool) -> list[str]:
-    if asymptotic:
-        return [
+def _caveats(sample: Sample, request: Request, degrees: float) -> list[str]:
+    notes = []
+    if sample.received is not None:
+        took = (sample.received == sample.rows.arm)[sample.received >= 0].mean()
+        notes.append(
+            f"{took:.1%} took the arm that they were assigned. A policy can only make the offer, "
+            "so the bound is for offers; `estimate` gives the effect on compliers."
+        )
+    if request.method == "cross-fit":
+        notes.append(
+            "cross-fit has no guarantee where the effect is zero for some units (Ponomarev and "
+            "Semenova 2024, Remark 3). sequential and the default do."
+        )
+    if request.asymptotic:
+        notes.append(
             "This is the normal approximation, which overstates the bound when outcomes are "
             "skewed or arms are small. Leave out --asymptotic to guard against that."
-        ]
-    if found.distinct[best] and found.gains.degrees[best] < _FEW_DEGREES:
-        return [
-            f"The standard error rests on about {found.gains.degrees[best] + 1:.0f} independent "
-            "units, so the data can support only a loose bound."
-        ]
-    return []
+        )
+    elif degrees < _FEW_DEGREES:
+        notes.append(
+            f"The standard error rests on about {degrees + 1:.0f} independent units, "
+            "so the data can support only a loose bound."
+        )
+    return notes

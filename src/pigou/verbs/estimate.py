@@ -13,7 +13,7 @@ from pigou.scores import make_scorer
 from pigou.scores.compliers import Compliers, complier_effect
 from pigou.scores.effects import Effect, average_effect
 from pigou.verbs.result import DEFAULT_SEED, Result, check_count, check_level, generator
-from pigou.views import Block, Sentence, Table, amount, percent
+from pigou.views import Block, Sentence, Table, amount, p_value, percent
 
 METHODS = ("auto", "difference", "adjusted", "bayes")
 _NAMES = {
@@ -83,17 +83,13 @@ class Estimate(Result):
                     )
             figures = map(show, (effect.estimate, effect.std_error, effect.lower, effect.upper))
             tests = (effect.p_value, effect.randomisation_p_value)
-            rows.append([effect.arm, *figures, *(_p(p) for p in tests if p is not None)])
+            rows.append([effect.arm, *figures, *(p_value(p) for p in tests if p is not None)])
         headings = ["arm", "estimate", "std. error", "lower", "upper", "p"]
         return [
             Sentence("\n".join(lines)),
             Table(headings + [f"p, {self.redraws:,} redraws"] * bool(self.redraws), rows),
             Sentence(f"{self.n:,} rows; {_NAMES[self.method]}."),
         ]
-
-
-def _p(value: float) -> str:
-    return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def estimate(

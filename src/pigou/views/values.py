@@ -34,3 +34,11 @@ def amount(value: float, precision: float, rounding: Callable[[float], int] = ro
 
 def percent(share: float) -> str:
     return f"{round(100 * share, 4):g}%"
+
+
+def p_value(value: float, relation: str = "") -> str:
+    return f"<{' ' * bool(relation)}0.001" if value < 0.001 else f"{relation}{value:.3f}"
+
+
+def shortened(text: str, most: int = 100) -> str:
+    return text if len(text) <= most else text[: most - 4] + " ..."
