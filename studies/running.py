@@ -4,6 +4,7 @@ import argparse
 import os
 import zlib
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -26,8 +27,8 @@ def generator(name, *seeds):
 def coverage_test(errors, cases, columns, description):
     """Print each case's error rates at a stated 5%, and exit with 1 if one is too high.
 
-    `errors(case, columns, seeds)` returns seeds x columns: 1 for a miss, 0 for none, NaN for a
-    refusal. A rate above 6% is measured again on 5,000 fresh samples, and may then be 6.5%.
+    `errors(case, columns, seeds)` returns seeds x columns: 1 for a miss, 0 for none, NaN for no
+    claim. A rate above 6% is measured again on 5,000 fresh samples, and may then be 6.5%.
     """
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("only", nargs="*", help="run the cases whose names hold one of these")
@@ -48,14 +49,19 @@ def coverage_test(errors, cases, columns, description):
                 continue
             misses = run(case, columns, 0, options.samples)
             cells = []
-            for column, rate in zip(columns, np.nanmean(misses, axis=0), strict=True):
-                cell = f"{rate:.1%}"
+            tried = (~np.isnan(misses)).sum(axis=0)
+            for column, wrong, count in zip(columns, np.nansum(misses, axis=0), tried, strict=True):
+                rate = wrong / max(count, 1)
+                cell = f"{rate:.1%}" if count else ""
                 if rate > RERUN_ABOVE and not options.no_rerun:
                     rate = np.nanmean(run(case, [column], options.samples, RERUN_SAMPLES))
                     cell += f", then {rate:.1%}"
                 cells.append(cell)
                 worst = max(worst, rate)
-            print(f"| {case} | {' | '.join(cells)} | {np.isnan(misses).mean():.1%} |", flush=True)
+            print(
+                f"| {case} | {' | '.join(cells)} | {np.isnan(misses).all(axis=1).mean():.1%} |",
+                flush=True,
+            )
     print(f"\nWorst: {worst:.1%}, against a limit of {FAIL_ABOVE:.1%}.")
     raise SystemExit(int(worst > FAIL_ABOVE))
 
@@ -69,3 +75,17 @@ def table(headings, rows):
     print(f"\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)
+
+
+@contextmanager
+def figure(name, across, up):
+    """Axes to draw on, which are then saved as build/NAME.png."""
+    from matplotlib.figure import Figure
+
+    axes = Figure(figsize=(7, 4.2), layout="constrained").subplots()
+    axes.set(xlabel=across, ylabel=up)
+    yield axes
+    axes.legend(frameon=False)
+    Path("build").mkdir(exist_ok=True)
+    axes.figure.savefig(f"build/{name}.png", dpi=130)
+    print(f"\nThe figure is build/{name}.png.")

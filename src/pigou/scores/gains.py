@@ -1,7 +1,7 @@
 """What each arm gains over a baseline, row by row. Missing outcomes are settled here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +10,7 @@ from pigou.arrays import Floats, Ints
 from pigou.errors import InputError
 from pigou.experiment import Rows, Sample
 from pigou.scores.dealing import draw_salt
-from pigou.scores.plan import Plan, make_plan
+from pigou.scores.plan import Plan, Scores, make_plan
 from pigou.scores.trimming import Trim, response_rates
 
 
@@ -51,6 +51,8 @@ def make_scorer(sample: Sample, rng: np.random.Generator) -> Scorer:
 @dataclass(frozen=True)
 class Complete:
     plan: Plan
+    # By a batch's first row and length, since a verb may pass over the batches several times.
+    scored: dict[tuple[int, int], Scores] = field(default_factory=dict)
 
     @property
     def origin(self) -> float:
@@ -60,7 +62,10 @@ class Complete:
         return self
 
     def __call__(self, rows: Rows) -> Comparison:
-        scores = self.plan.score(rows)
+        key = int(rows.position[0]), len(rows)
+        if key not in self.scored:
+            self.scored[key] = self.plan.score(rows)
+        scores = self.scored[key]
 
         def compare(baseline: Ints | None, targets: tuple[int, ...]) -> Gains:
             values = scores.values[:, targets]
