@@ -21,8 +21,8 @@ CLASSES = {
 
 
 @cache
-def population(case):
-    trial = EVERY_CASE[case][1].population()
+def population(case, rows=400_000):
+    trial = EVERY_CASE[case][1].population(rows)
     return trial, Dataset(trial.frame, "the population")
 
 

@@ -15,7 +15,12 @@ RERUN_ABOVE, FAIL_ABOVE, RERUN_SAMPLES = 0.06, 0.065, 5_000
 
 def workers():
     """A process a core, each on one thread."""
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
+    for name in (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "POLARS_MAX_THREADS",
+        "NUMBA_NUM_THREADS",
+    ):
         os.environ[name] = "1"
     return ProcessPoolExecutor(mp_context=get_context("spawn"))
 
@@ -35,7 +40,9 @@ def coverage_test(errors, cases, columns, description):
     parser.add_argument("--samples", type=int, default=1_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-rerun", action="store_true")
+    parser.add_argument("--columns", nargs="+", choices=columns, default=columns)
     options = parser.parse_args()
+    columns = options.columns
 
     def run(case, which, start, count):
         seeds = np.array_split(10**6 * options.seed + start + np.arange(count), 8)

@@ -9,26 +9,32 @@ if TYPE_CHECKING:
     from pigou.experiment import Experiment
     from pigou.experiment.record import Record
     from pigou.gp import Prior
+    from pigou.policies.policy import Policy
     from pigou.responses import Objective
+    from pigou.verbs.apply import apply
     from pigou.verbs.bound import bound
     from pigou.verbs.design import design, design_risk, redraw
     from pigou.verbs.diagnose import diagnose
     from pigou.verbs.estimate import estimate
     from pigou.verbs.example import example
+    from pigou.verbs.learn import learn
     from pigou.verbs.optimize import optimize
 
 __all__ = [
     "Experiment",
     "InputError",
     "Objective",
+    "Policy",
     "Prior",
     "Record",
+    "apply",
     "bound",
     "design",
     "design_risk",
     "diagnose",
     "estimate",
     "example",
+    "learn",
     "optimize",
     "redraw",
 ]
@@ -37,6 +43,7 @@ __all__ = [
 _HOMES = {
     "Experiment": "experiment",
     "Objective": "responses",
+    "Policy": "policies.policy",
     "Prior": "gp",
     "Record": "experiment.record",
     "design_risk": "verbs.design",

@@ -53,12 +53,13 @@ class LearnedBound:
     share: float
 
 
-def all_gains(sample: Sample, scorer: Scorer) -> Floats:
-    """Rows x treated arms: the gain over the control."""
-    targets = tuple(range(1, len(sample.arms)))
+def all_gains(sample: Sample, scorer: Scorer, of_control: bool = False) -> Floats:
+    """Rows x treated arms: the gain over the control. Or the control's own, over the origin."""
+    targets = (0,) if of_control else tuple(range(1, len(sample.arms)))
     gains = np.empty((len(sample.rows.data), len(targets)))
     for rows in sample.rows.batches():
-        gains[rows.position] = scorer(rows)(np.zeros(len(rows), np.int64), targets).values
+        control = None if of_control else np.zeros(len(rows), np.int64)
+        gains[rows.position] = scorer(rows)(control, targets).values
     return gains[sample.rows.position]
 
 
@@ -141,16 +142,10 @@ def judged(sample: Sample, scorer: Scorer, weight: Floats) -> Iterator[tuple[Int
         yield at, rows, reweighted
 
 
-def bound_assignment(
-    sample: Sample,
-    scorer: Scorer,
-    baseline: Baseline,
-    arm: Ints,
-    weight: Floats,
-    level: float,
-    asymptotic: bool,
-) -> LearnedBound:
-    """The gain from giving each row this arm, judged by the rows with weight."""
+def assignment_means(
+    sample: Sample, scorer: Scorer, baseline: Baseline, arm: Ints, weight: Floats
+) -> list[Means]:
+    """By rival: the gain from giving each row this arm, judged by the rows with weight."""
     layout = Table(np.arange(len(sample.arms))[None, :])
     targets = [rival_targets(rival, sample) for rival in baseline.rivals]
 
@@ -168,6 +163,19 @@ def bound_assignment(
     ]
     if not baseline.is_policy:
         rivals = [replace(rivals[0], estimate=rivals[0].estimate + scorer.origin)]
+    return rivals
+
+
+def bound_held_out(
+    sample: Sample,
+    scorer: Scorer,
+    baseline: Baseline,
+    held: HeldOut,
+    level: float,
+    asymptotic: bool,
+) -> LearnedBound:
+    arm, weight = held.arm, held.weight
+    rivals = assignment_means(sample, scorer, baseline, arm, weight)
     return LearnedBound(
         gains=min(rivals, key=lambda means: means.estimate[0]),
         lower=min(float(means.lower(special.ndtri(level), asymptotic)[0]) for means in rivals),

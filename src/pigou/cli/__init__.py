@@ -7,7 +7,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from pigou.errors import InputError
 
-VERBS = ("design", "estimate", "bound", "diagnose", "optimize", "example")
+VERBS = ("design", "estimate", "bound", "diagnose", "learn", "apply", "optimize", "example")
 
 app = App(
     name="pigou",

@@ -4,21 +4,24 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pigou
-from pigou.cli.flags import Json, Roles, Words, show
+from pigou.cli.flags import NO_ROLES, Json, Roles, Words, show
 
 
 def bound(
     data: Path,
     /,
     *,
-    roles: Roles,
+    roles: Roles = NO_ROLES,
     rule: Words = None,
+    policy: Words = None,
     cutoffs: Words = None,
     cells: Words = None,
     method: str = "auto",
     learner: str | None = None,
     baseline: str = "nobody",
     draws: int | None = None,
+    out: Path | None = None,
+    force: bool = False,
     level: float = 0.95,
     seed: int = 0,
     asymptotic: bool = False,
@@ -32,6 +35,12 @@ def bound(
         A delimited text or Parquet file.
     rule
         A rule to consider, such as "age <= 30". Repeat it for more.
+    policy
+        A saved policy to consider. Repeat it for more.
+    out
+        The JSON file to save the best readable rule in.
+    force
+        Replace an earlier --out.
     cutoffs
         Treat if COLUMN <= c, for COLUMN=c1,c2 or for every value of COLUMN.
     cells
@@ -55,6 +64,9 @@ def bound(
     result = pigou.bound(
         pigou.Experiment(data, **asdict(roles)),
         rule=rule,
+        policy=policy,
+        out=out,
+        force=force,
         cutoffs=cutoffs,
         cells=cells,
         method=method,

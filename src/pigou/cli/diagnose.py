@@ -4,14 +4,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pigou
-from pigou.cli.flags import Json, Numbers, Roles, Words, show
+from pigou.cli.flags import NO_ROLES, Json, Numbers, Roles, Words, show
 
 
 def diagnose(
     data: Path,
     /,
     *,
-    roles: Roles,
+    roles: Roles = NO_ROLES,
     cells: Words = None,
     margin: Numbers = None,
     rule: Words = None,

@@ -4,14 +4,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pigou
-from pigou.cli.flags import Json, Roles, show
+from pigou.cli.flags import NO_ROLES, Json, Roles, show
 
 
 def estimate(
     data: Path,
     /,
     *,
-    roles: Roles,
+    roles: Roles = NO_ROLES,
     method: str = "auto",
     redraws: int | None = None,
     level: float = 0.95,

@@ -16,7 +16,7 @@ Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object and 
 
 
 @Parameter(name="*", group="Roles")
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Roles:
     """Which column plays which role.
 
@@ -52,6 +52,8 @@ class Roles:
         The outcome model: auto, none, linear, gp, forest or boosting.
     missing
         drop missing outcomes, or trim as in Lee (2009). auto trims if the arms lose unalike.
+    rewards
+        Ready-made scores, one column an arm and named as it, in place of outcome and treatment.
     received
         The column of the treatment actually taken.
     design
@@ -62,7 +64,7 @@ class Roles:
         The encoding of delimited text that is not UTF-8.
     """
 
-    outcome: str
+    outcome: Annotated[str, Parameter(show_default=False)] = ""
     treatment: Words = None
     control: str | None = None
     minimize: bool = False
@@ -77,10 +79,14 @@ class Roles:
     value: float = 1.0
     adjust: str = "auto"
     missing: str = "auto"
+    rewards: Words = None
     received: str | None = None
     design: Path | None = None
     where: str | None = None
     encoding: str | None = None
+
+
+NO_ROLES = Roles()
 
 
 def show(result: "Result", as_json: bool) -> None:

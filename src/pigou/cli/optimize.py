@@ -4,14 +4,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pigou
-from pigou.cli.flags import Json, Numbers, Roles, show
+from pigou.cli.flags import NO_ROLES, Json, Numbers, Roles, show
 
 
 def optimize(
     data: Path,
     /,
     *,
-    roles: Roles,
+    roles: Roles = NO_ROLES,
     objective: str,
     prices: Numbers = None,
     spend: float | None = None,

@@ -51,6 +51,22 @@ class Dataset:
             self._columns[name] = column if name in self._typed else interpret(column)
         return self._columns[name]
 
+    def column_as(self, name: str, dtype: pl.DataType) -> pl.Series:
+        """A column as a saved policy expects it, whatever these rows alone would make of it."""
+        if dtype == pl.String and name in self.frame.columns:
+            raw = self.frame.get_column(name)
+            text = raw.cast(pl.String).str.strip_chars()
+            text = text.str.strip_suffix(".0").replace("NaN", "") if raw.dtype.is_float() else text
+            return text.set(text == "", None)
+        column = self.column(name)
+        if dtype.is_temporal():
+            wrong = column.is_not_null().to_numpy() & (not column.dtype.is_temporal())
+            self.refuse(wrong, name, "but the policy needs a column of dates such as 2024-01-31.")
+            return column if column.dtype.is_temporal() else column.cast(dtype)
+        if column.dtype.is_integer() and dtype != pl.Boolean:
+            return column
+        return pl.Series(name, self.numbers(name)).fill_nan(None).cast(dtype)
+
     def filter(self, keep: Bools) -> "Dataset":
         if keep.all():
             return self
@@ -60,6 +76,12 @@ class Dataset:
     def matching(self, where: str | None) -> Bools:
         if not len(self):
             raise InputError(f"{self.name} has no rows.")
+        keep = self.satisfies(where)
+        if not keep.any():
+            raise InputError(f"--where `{where}` leaves no rows of {self.name}.")
+        return keep
+
+    def satisfies(self, where: str | None) -> Bools:
         if where is None:
             return np.ones(len(self), bool)
         keep = self.evaluate(parse(where))
@@ -67,8 +89,6 @@ class Dataset:
             raise InputError(
                 f"--where `{where}` must be true or false in each row: use a comparison."
             )
-        if not keep.any():
-            raise InputError(f"--where `{where}` leaves no rows of {self.name}.")
         return keep.fill_null(False).to_numpy()
 
     def evaluate(self, expression: Expression) -> pl.Series:

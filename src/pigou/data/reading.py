@@ -5,9 +5,11 @@ import gzip
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from pigou.data.dataset import Dataset
@@ -16,21 +18,45 @@ from pigou.errors import InputError
 _UNREAD = {".dta", ".sav", ".xls", ".xlsx", ".ods"}
 
 
+_PARQUET_ROWS = 1_000_000
+
+
 def read(data: object, encoding: str | None = None) -> Dataset:
+    first, *others = read_batches(data, encoding)
+    return (
+        Dataset(pl.concat([first.frame, *(d.frame for d in others)]), first.name)
+        if others
+        else first
+    )
+
+
+def read_batches(data: object, encoding: str | None = None) -> Iterator[Dataset]:
+    """At least one batch, which may be empty. Rows are numbered through them all."""
     path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
     if path is not None and not path.is_file():
         raise InputError(f'no file "{path}". Check the path.')
     if path is not None and path.suffix.lower() in _UNREAD:
         raise InputError(f"cannot read {path.name}. Save it as CSV or Parquet.")
-    if path is not None and path.suffix.lower() not in (".parquet", ".pq"):
-        frame = _read_delimited(path) if encoding is None else _read_encoded(path, encoding)
-        return Dataset(frame, path.name)
-    if encoding is not None:
+    delimited = path is not None and path.suffix.lower() not in (".parquet", ".pq")
+    if encoding is not None and not delimited:
         raise InputError("--encoding applies only to delimited text. Leave it out.")
     if path is None:
-        return _read_frame(data)
+        yield _read_frame(data)
+        return
+    frames = _read_parquet(path)
+    if delimited:
+        frames = _read_delimited(path) if encoding is None else _read_encoded(path, encoding)
+    done = 0
+    for frame in frames:
+        yield Dataset(frame, path.name, rows=np.arange(done + 1, done + frame.height + 1))
+        done += frame.height
+
+
+def _read_parquet(path: Path) -> Iterator[pl.DataFrame]:
     try:
-        return Dataset(pl.read_parquet(path, glob=False), path.name)
+        scan = pl.scan_parquet(path, glob=False)
+        for start in range(0, max(scan.select(pl.len()).collect().item(), 1), _PARQUET_ROWS):
+            yield scan.slice(start, _PARQUET_ROWS).collect()
     except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"cannot read {path.name} as Parquet: {error}") from None
 
@@ -60,7 +86,7 @@ def _read_frame(data: object) -> Dataset:
     return Dataset(pl.DataFrame(columns), "the data", frame.implementation.value)
 
 
-def _read_encoded(path: Path, encoding: str) -> pl.DataFrame:
+def _read_encoded(path: Path, encoding: str) -> Iterator[pl.DataFrame]:
     """DuckDB lacks most encodings, Windows' among them, so it is given a copy in UTF-8."""
     opener: Any = gzip.open if path.suffix == ".gz" else open
     with tempfile.TemporaryDirectory() as folder:
@@ -75,11 +101,12 @@ def _read_encoded(path: Path, encoding: str) -> pl.DataFrame:
             raise InputError(
                 f"cannot read {path.name} with --encoding {encoding}: {error}"
             ) from None
-        return _read_delimited(copy)
+        yield from _read_delimited(copy)
 
 
-def _read_delimited(path: Path) -> pl.DataFrame:
+def _read_delimited(path: Path) -> Iterator[pl.DataFrame]:
     import duckdb
+    import pyarrow as pa
 
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
         connection.execute("SET enable_progress_bar = false")
@@ -91,12 +118,18 @@ def _read_delimited(path: Path) -> pl.DataFrame:
                 comment="",
                 hive_partitioning=False,
             )
-            frame = pl.DataFrame(relation)
-        except (duckdb.Error, pl.exceptions.PolarsError) as error:
+            names, empty = [name.strip() for name in relation.columns], True
+            for batch in pa.RecordBatchReader.from_stream(relation):
+                frame, empty = (
+                    pl.DataFrame(batch).rename(dict(zip(relation.columns, names, strict=True))),
+                    False,
+                )
+                yield frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+            if empty:
+                yield pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        except (duckdb.Error, pl.exceptions.PolarsError, pa.ArrowException, OSError) as error:
             cause = " ".join(str(error).split("Possible")[0].split())
             raise InputError(
                 f"cannot read {path.name} as delimited text. If it is not UTF-8, give its "
                 f"--encoding (such as cp1252); otherwise mend the file. {cause}"
             ) from None
-    frame.columns = [name.strip() for name in frame.columns]
-    return frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))

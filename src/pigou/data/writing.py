@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +58,32 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 
 def write(frame: pl.DataFrame, path: Path) -> None:
-    with whole_file(path) as draft:
+    write_batches(iter([frame]), path)
+
+
+def write_batches(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    first = next(frames)
+    with whole_file(path) as draft, draft.open("wb") as file:
         if path.suffix.lower() == ".parquet":
-            frame.write_parquet(draft)
-        else:
-            frame.write_csv(draft, separator=_SEPARATORS[path.suffix.lower()])
+            from pyarrow.parquet import ParquetWriter
+
+            with ParquetWriter(file, first.head(0).to_arrow().schema) as writer:
+                for frame in chain([first], frames):
+                    writer.write_table(frame.to_arrow())
+            return
+        separator = _SEPARATORS[path.suffix.lower()]
+        for frame in chain([first], frames):
+            frame.write_csv(file, separator=separator, include_header=frame is first)
+
+
+def with_column(data: object, rows: Dataset, column: pl.Series) -> Any:
+    """The user's own frame, its index and types untouched, with one more column."""
+    if rows.library == "polars":
+        return rows.frame.with_columns(column)
+    import narwhals as nw
+
+    frame: Any = nw.from_native(data, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return to_native(rows.frame.with_columns(column), rows.library)
+    added = nw.new_series(column.name, column.to_list(), nw.String(), backend=frame.implementation)
+    return frame.with_columns(added).to_native()

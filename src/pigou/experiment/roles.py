@@ -47,6 +47,8 @@ class Experiment:
         regressor.
     missing
         "drop" missing outcomes, or "trim" as in Lee (2009). "auto" trims if the arms lose unalike.
+    rewards
+        Ready-made scores, one column an arm and named as it, in place of outcome and treatment.
     received
         The column of the treatment actually taken, where it differs from the one assigned.
     design
@@ -62,7 +64,7 @@ class Experiment:
         self,
         data: object,
         *,
-        outcome: str,
+        outcome: str = "",
         treatment: Names = None,
         control: object = None,
         minimize: bool = False,
@@ -77,6 +79,7 @@ class Experiment:
         value: float = 1.0,
         adjust: Any = "auto",
         missing: str = "auto",
+        rewards: Names = None,
         received: str | None = None,
         design: str | os.PathLike[str] | Record | None = None,
         where: str | None = None,
@@ -104,6 +107,8 @@ class Experiment:
         self.value = number(value, "--value")
         self.adjust = adjust
         self.missing = missing
+        self.source = data if isinstance(data, str | os.PathLike) else None
+        self.rewards: tuple[str, ...] = several(rewards)
         self.received = received
         self.design = design
         self.record = (
@@ -142,17 +147,18 @@ class Experiment:
         """Refuse the outcome and the treatment where only a baseline column will do."""
         for name in several(names):
             self.data.column(name)
-            if name in (self.outcome, self.received, *self.treatments):
-                role = "outcome" if name == self.outcome else "treatment"
+            if name in (self.outcome, self.received, *self.treatments, *self.rewards):
+                role = "outcome" if name in (self.outcome, *self.rewards) else "treatment"
                 raise InputError(
                     f'"{name}" is the {role}, so it cannot be {use}. '
                     "Use only columns that were known before the arms were assigned."
                 )
 
     def _check(self) -> None:
-        self.data.numbers(self.outcome)
-        if not self.treatments:
-            raise InputError("name the column of the arm assigned with --treatment.")
+        if (bool(self.outcome), bool(self.treatments)) != (not self.rewards,) * 2:
+            raise InputError("give --outcome and --treatment, or else --rewards.")
+        for name in self.rewards or (self.outcome,):
+            self.data.numbers(name)
         for name in self.treatments:
             self.data.column(name)
         if self.outcome in self.treatments:

@@ -38,6 +38,7 @@ class Rows:
     in_block: Bools
     clustered: bool
     blocked: bool
+    rewards: Floats | None = None  # rows x arms, where scores were made elsewhere
 
     def __len__(self) -> int:
         return len(self.position)
@@ -49,6 +50,10 @@ class Rows:
     @cached_property
     def units(self) -> Groups:
         return Groups(self.unit, len(self)) if self.blocked else self.clusters
+
+    def shows(self, arm: Ints | int) -> Bools:
+        """Whether each row shows this arm's outcome. Ready-made rewards show every arm's."""
+        return (self.arm == arm) | (self.arm < 0)
 
     def take(self, index: Ints | slice) -> "Rows":
         values = {field.name: getattr(self, field.name) for field in fields(self)}

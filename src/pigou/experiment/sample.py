@@ -16,6 +16,7 @@ from pigou.experiment.randomisation import (
     check_stated_propensities,
     imbalance_p_value,
 )
+from pigou.experiment.rewards import reward_rows
 from pigou.experiment.roles import Experiment
 from pigou.experiment.rows import Rows
 from pigou.experiment.strata import Strata, first_split, numbered, read_clusters
@@ -26,7 +27,9 @@ SMALL_STRATUM = 5
 # With fewer small strata than this, their totals say too little about the variance, and the
 # clusters stay the units. That ignores the blocking, and so errs on the safe side.
 FEWEST_BLOCKS = 6
-UNEQUAL_LOSS_P = 0.05
+# Generous, because a difference that goes unnoticed is what breaks the level: at 0.05, arms of
+# 250 that lost 10% and 19% gave a false gain in one sample of ten.
+UNEQUAL_LOSS_P = 0.25
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Sample:
 def prepare(experiment: Experiment) -> Sample:
     if experiment.value <= 0:
         raise InputError("--value must be above 0. If less is better, add --minimize.")
+    if experiment.rewards:
+        return Sample(experiment, *reward_rows(experiment), "none", False, None, ())
     data = experiment.data
     notes: list[str] = []
     arms, arm = read_arms(data, experiment.treatment, experiment.control, notes)
@@ -244,6 +249,6 @@ def check_rule_columns(sample: Sample, names: Sequence[str], use: str) -> None:
     if sample.trimmed:
         experiment.check_known_for_all(names, use)
     names = [name for name in names if name not in experiment.adjusters]
-    if names and experiment.propensity != "estimate":
+    if names and experiment.propensity != "estimate" and not experiment.rewards:
         covariates, values = read_covariates(experiment.data, names)
         check_randomised(sample.rows, covariates, values[sample.rows.position])

@@ -2,6 +2,7 @@
 
 Logic has two values. As in Python, a missing value equals nothing and differs from everything;
 it is also neither below nor above anything. So every row takes a defined branch.
+Dividing by zero gives a missing value.
 """
 
 import ast
@@ -14,7 +15,7 @@ from typing import Any
 import polars as pl
 
 from pigou.errors import InputError
-from pigou.expressions.syntax import Expression
+from pigou.expressions.syntax import NEGATED, Expression
 
 _OPERATORS: dict[type, Callable[[Any, Any], pl.Expr]] = {
     ast.Add: operator.add,
@@ -30,7 +31,6 @@ _OPERATORS: dict[type, Callable[[Any, Any], pl.Expr]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_NEGATED: dict[type, type[ast.cmpop]] = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
 _NUMBER, _TEXT, _DATE, _TRUTH, _NOTHING = "a number", "text", "a date", "true or false", "None"
 
 _Typed = tuple[pl.Expr, str]
@@ -43,7 +43,7 @@ class _MismatchError(Exception):
 def evaluate(expression: Expression, frame: pl.DataFrame, n: int) -> pl.Series:
     """The expression's value in each of the `n` rows; the frame may have no columns."""
     try:
-        value, _ = _Compiler(frame.schema).value(expression.tree)
+        value, _ = _Compiler(frame).value(expression.tree)
     except _MismatchError as error:
         raise InputError(f"in the expression `{expression.text}`, {error}.") from None
     series = frame.select(value).to_series()
@@ -51,10 +51,23 @@ def evaluate(expression: Expression, frame: pl.DataFrame, n: int) -> pl.Series:
 
 
 class _Compiler:
-    def __init__(self, schema: pl.Schema) -> None:
-        self.schema = schema
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame, self.schema = frame, frame.schema
+        self.branches: dict[ast.expr, _Typed] = {}
 
     def value(self, node: ast.expr) -> _Typed:
+        """Arithmetic and branches are worked out at once: Polars cannot plan hundreds of them."""
+        if node in self.branches:
+            return self.branches[node]
+        value, kind = self.compile(node)
+        if isinstance(node, ast.BinOp | ast.IfExp):
+            series = self.frame.select(value).to_series()
+            value = pl.lit(series) if len(series) != 1 else pl.lit(series[0], series.dtype)
+        if isinstance(node, ast.IfExp):  # a definition's node stands in many places
+            self.branches[node] = value, kind
+        return value, kind
+
+    def compile(self, node: ast.expr) -> _Typed:
         match node:
             case ast.Name(id=name):
                 return self.column(name)
@@ -74,7 +87,10 @@ class _Compiler:
                 size = self.number(operand)
                 return (-size if isinstance(sign, ast.USub) else size), _NUMBER
             case ast.BinOp(left=left, op=op, right=right):
-                result = _OPERATORS[type(op)](self.number(left), self.number(right))
+                a, b = self.number(left), self.number(right)
+                if isinstance(op, ast.Div | ast.FloorDiv | ast.Mod):
+                    b = pl.when(b != 0).then(b)
+                result = _OPERATORS[type(op)](a, b)
                 return result.fill_nan(None), _NUMBER
             case ast.BoolOp(op=joiner, values=values):
                 join = pl.all_horizontal if isinstance(joiner, ast.And) else pl.any_horizontal
@@ -125,8 +141,8 @@ class _Compiler:
         )
 
     def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> pl.Expr:
-        if type(op) in _NEGATED:
-            return ~self.compare(left, _NEGATED[type(op)](), right)
+        if type(op) in NEGATED:
+            return ~self.compare(left, NEGATED[type(op)](), right)
         match op, right:
             case ast.Is() | ast.Eq(), ast.Constant(value=None):
                 return self.value(left)[0].is_null()

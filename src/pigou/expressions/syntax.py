@@ -5,6 +5,7 @@ import json
 import keyword
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -13,6 +14,7 @@ from pigou.errors import InputError
 MOST_CHARACTERS = 1_000_000
 MOST_DEPTH = 100
 
+NEGATED: dict[type, type[ast.cmpop]] = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot: ast.Is}
 _ALLOWED = (
     *(ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple, ast.Set, ast.IfExp),
     *(ast.BoolOp, ast.And, ast.Or, ast.UnaryOp, ast.Not, ast.USub, ast.UAdd),
@@ -34,7 +36,27 @@ class Expression:
     columns: tuple[str, ...]
 
 
-def parse(text: str) -> Expression:
+def parse(text: str, definitions: Iterable[tuple[str, str]] = ()) -> Expression:
+    """A name that is defined stands for its own expression, which may use earlier ones."""
+    known: dict[str, tuple[ast.expr, int]] = {}  # each one's tree, and its count of nodes
+
+    class Expand(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return known[node.id][0] if node.id in known else node
+
+    for name, part in (*definitions, ("", text)):
+        tree = _parse_alone(part)
+        size = sum(known.get(getattr(node, "id", ""), (node, 1))[1] for node in ast.walk(tree))
+        if size > MOST_CHARACTERS:
+            raise InputError(f"an expression has {size:,} parts; the limit is {MOST_CHARACTERS:,}.")
+        known[name] = Expand().visit(tree) if known else tree, size
+    tree = known[""][0]
+    _check(tree, text, depth=0)
+    names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return Expression(text.strip(), tree, tuple(dict.fromkeys(names)))
+
+
+def _parse_alone(text: str) -> ast.expr:
     if not isinstance(text, str):
         raise InputError(f'an expression must be text, such as "age <= 30", not {text!r}.')
     text = text.strip()
@@ -63,7 +85,7 @@ def parse(text: str) -> Expression:
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     for node in names:
         node.id = stand_ins.get(node.id, node.id)
-    return Expression(text, tree, tuple(dict.fromkeys(node.id for node in names)))
+    return tree
 
 
 def _check(node: ast.AST, text: str, depth: int) -> None:

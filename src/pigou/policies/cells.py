@@ -99,7 +99,7 @@ class Cells:
         usable = [j for j in splittable(sample)[0] if len(np.unique(rows.covariates[:, j])) > 1]
         if not usable:
             raise InputError("there is nothing to make cells from. Give --covariates or --cells.")
-        smallest = np.bincount(rows.arm[rows.clusters.first]).min()
+        smallest = np.unique_counts(rows.arm[rows.clusters.first]).counts.min()
         budget = int(np.clip(smallest // _UNITS_A_CELL, 2, 16))
         usable = usable[: int(np.log2(budget))]
         parts = min(int(budget ** (1 / len(usable)) + 1e-9), 6 if len(usable) == 1 else 3)

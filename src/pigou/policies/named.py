@@ -23,14 +23,14 @@ _MOST_TABLED = 126
 
 class NamedClass:
     def __init__(
-        self, sample: Sample, rules: Sequence[str], cutoffs: Mapping[str, Sequence[float]]
+        self, sample: Sample, rules: Sequence[str | Rule], cutoffs: Mapping[str, Sequence[float]]
     ) -> None:
         self.arms = sample.arms
         self.families: list[Family] = []
         self._cells: list[Callable[[Rows], Ints]] = []
         if len(rules) > MOST_RULES:
             raise InputError(f"there are {len(rules):,} rules, and the limit is {MOST_RULES:,}.")
-        named = [Rule(text, sample.arms) for text in rules]
+        named = [rule if isinstance(rule, Rule) else Rule(rule, sample.arms) for rule in rules]
         used = [name for rule in named for name in rule.expression.columns]
         check_rule_columns(sample, [*used, *cutoffs], "a rule")
         for rule in named:

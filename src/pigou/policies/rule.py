@@ -22,6 +22,7 @@ class Rule:
 
     text: str
     arms: Arms
+    definitions: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def always(cls, arm: int, arms: Arms) -> "Rule":
@@ -38,7 +39,8 @@ class Rule:
 
     @cached_property
     def expression(self) -> Expression:
-        return parse(_WORDS.get(self.text, self.text) if isinstance(self.text, str) else self.text)
+        text = _WORDS.get(self.text, self.text) if isinstance(self.text, str) else self.text
+        return parse(text, self.definitions)
 
     def values(self, rows: Rows) -> pl.Series:
         """Truth values, or else arm numbers."""
@@ -62,6 +64,17 @@ class Rule:
                 f"Name it, as in {Rule.either('CONDITION', 1, 0, self.arms).text}."
             )
         return values.to_numpy().astype(np.int64)
+
+    def labelled(self, rows: Rows) -> "Rule":
+        """The same rule, with the arm's label for its value."""
+        first, labels = rows.take(slice(1)), [write_value(label) for label in self.arms.labels]
+        if not self.expression.columns:
+            return Rule(labels[self.assign(first)[0]], self.arms)
+        if self.values(first).dtype != pl.Boolean:
+            return self
+        bare = not isinstance(self.expression.tree, ast.IfExp)
+        condition = self.text if bare else f"({self.text})"
+        return Rule(f"{labels[1]} if {condition} else {labels[0]}", self.arms, self.definitions)
 
     def describe(self) -> str:
         if self.text in _WORDS:

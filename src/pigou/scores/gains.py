@@ -43,6 +43,8 @@ class Scorer(Protocol):
 
 
 def make_scorer(sample: Sample, rng: np.random.Generator) -> Scorer:
+    if (rewards := sample.rows.rewards) is not None:
+        return ReadyMade(np.average(rewards - sample.rows.cost, axis=0, weights=sample.rows.weight))
     if sample.trimmed:
         return Trimmed(sample, draw_salt(rng), {}, understates=True)
     return Complete(make_plan(sample, rng))
@@ -68,14 +70,50 @@ class Complete:
         scores = self.scored[key]
 
         def compare(baseline: Ints | None, targets: tuple[int, ...]) -> Gains:
-            values = scores.values[:, targets]
-            if baseline is not None:
-                values = values - scores.values[np.arange(len(rows)), baseline, None]
+            values = _over(scores.values, baseline, targets)
             residual = np.broadcast_to(scores.residual[:, None], values.shape)
             parts = scores.propensity, scores.leverage, rows.weight
             return Gains(rows, targets, baseline, values, residual, *parts)
 
         return compare
+
+
+@dataclass(frozen=True)
+class ReadyMade:
+    """With the arms drawn unknown, a gain's whole departure from its mean counts as noise."""
+
+    means: Floats
+
+    @property
+    def origin(self) -> float:
+        return float(self.means[0])
+
+    def optimistic(self) -> "ReadyMade":
+        return self
+
+    def __call__(self, rows: Rows) -> Comparison:
+        assert rows.rewards is not None
+        net = rows.rewards - rows.cost - self.origin
+
+        def compare(baseline: Ints | None, targets: tuple[int, ...]) -> Gains:
+            parts = (_over(x, baseline, targets) for x in (net, net + self.origin - self.means))
+            return Gains(
+                rows,
+                targets,
+                baseline,
+                next(parts),
+                next(parts),
+                rows.propensity,
+                np.zeros(len(rows)),
+                rows.weight,
+            )
+
+        return compare
+
+
+def _over(scores: Floats, baseline: Ints | None, targets: tuple[int, ...]) -> Floats:
+    base = 0 if baseline is None else scores[np.arange(len(scores)), baseline, None]
+    return scores[:, targets] - base
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ from pigou.scores.layouts import Layout
 
 # A slope is taken this many of its standard errors to the unsafe side.
 SLOPE_MARGIN = 1.0
+# A sample that has missed the tail understates the gain's own slope, so it is scaled up.
+GAIN_SLOPE_FACTOR = 1.5
 _MOST_DENSE_COLUMNS = 256
 
 
@@ -63,8 +65,8 @@ class Terms:
         n, targets = self.gain.shape
         baseline = np.full(n, -1) if gains.baseline is None else gains.baseline
         differs = baseline[:, None] != np.array(gains.targets)
-        on_rule = (rows.arm[:, None] == np.array(gains.targets)) & differs
-        on_baseline = (rows.arm == baseline)[:, None] & differs
+        on_rule = np.column_stack([rows.shows(target) for target in gains.targets]) & differs
+        on_baseline = ((rows.arm == baseline) & (baseline >= 0))[:, None] & differs
 
         # A cluster's squared total is shared among its rows by weight: exact for a rule that keeps
         # clusters whole, and on the safe side for one that splits them.
@@ -118,13 +120,13 @@ class Terms:
         residual = np.zeros((2, 2, 5, len(gains.targets)))
         for j, target in enumerate(gains.targets):
             sides = [np.full(len(rows), target)]
-            if gains.baseline is not None:
+            if gains.baseline is not None and rows.rewards is None:
                 # Where the baseline is the target itself, any other arm stands in for it.
                 sides.append(np.where(gains.baseline == target, target == 0, gains.baseline))
             for side, arm in enumerate(sides):
                 chance = gains.propensity[np.arange(len(rows)), arm]
                 term = rows.weight * gains.residual[:, j] / chance
-                drawn = rows.clusters.totals(term * (rows.arm == arm))
+                drawn = rows.clusters.totals(term * rows.shows(arm))
                 residual[side, 0, :, j] = _power_sums(drawn, np.ones(len(drawn)))
                 residual[side, 1, :, j] = _power_sums(
                     rows.clusters.totals(term), rows.clusters.means(chance)
@@ -180,7 +182,7 @@ def means_of(linear: Floats, uses: Bools, mass: Any, mass_squares: Any, tails: T
         baseline_noise=baseline_noise / mass**2,
         rule_slope=widest(_residual_slopes(tails.residual[0])),
         baseline_slope=widest(_residual_slopes(tails.residual[1])),
-        slope=widest(np.array([_gain_slope(tails)] * 2)),
+        slope=widest(np.array([GAIN_SLOPE_FACTOR * _gain_slope(tails)] * 2)),
     )
 
 

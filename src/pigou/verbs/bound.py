@@ -1,7 +1,10 @@
 """`bound`: how much does the best targeting gain, at the least?"""
 
 import math
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,7 @@ from scipy import special
 
 from pigou.bounds import ClassBound, Summer, bound_class, learned
 from pigou.bounds.subsets import bound_subsets
+from pigou.data.writing import check_replaceable
 from pigou.errors import InputError, check_choice, listing
 from pigou.experiment import Experiment, Sample, prepare
 from pigou.experiment.options import Cuts, Names, cut_columns, several
@@ -17,6 +21,7 @@ from pigou.learners.effects import LEARNERS
 from pigou.policies import Baseline, Ladder, NamedClass, PolicyClass, read_baseline
 from pigou.policies.cells import MOST_ENUMERATED, Cells, Subsets
 from pigou.policies.families import rule_at
+from pigou.policies.policy import Policy
 from pigou.scores import Scorer, make_scorer
 from pigou.verbs.bound_result import LEARNED, Bound, PolicyGain
 from pigou.verbs.result import DEFAULT_SEED, check_count, check_level, generator
@@ -25,6 +30,7 @@ from pigou.views import amount, percent
 METHODS = ("auto", "ladder", "lf", "gms", "two-step", "self-normalized", *learned.METHODS)
 LEARNED_SHARE = 0.1  # of the error, set aside for the ladder's learned rung
 LEARNED_UNITS = 500  # with fewer, there is no such rung
+Saved = Policy | str | os.PathLike[str]
 _MOST_LISTED = 200
 _FEW_DEGREES = 10
 
@@ -36,7 +42,7 @@ class Request:
     asymptotic: bool
     seed: int
     baseline: str = "nobody"
-    rule: Names = None
+    rule: Any = None
     cutoffs: Cuts = None
     cells: Cuts = None
     learner: Any = None
@@ -51,12 +57,15 @@ def bound(
     experiment: Experiment,
     *,
     rule: Names = None,
+    policy: Saved | Sequence[Saved] | None = None,
     cutoffs: Cuts = None,
     cells: Cuts = None,
     method: str = "auto",
     learner: Any = None,
     baseline: str = "nobody",
     draws: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
     level: float = 0.95,
     seed: int = DEFAULT_SEED,
     asymptotic: bool = False,
@@ -69,6 +78,8 @@ def bound(
         The class to search: expressions; columns to treat at or below a cut ("age=25,40", or
         "age" for every value); or every subset of the cells of some columns. Without them, the
         ladder searches the covariates.
+    policy, out
+        Policies, or their files, to add to the class; and a file to save the best readable rule in.
     method
         For a class: "ladder", "lf", "gms", "two-step" or "self-normalized". For a learned policy:
         "split", "cross-fit" or "sequential". "auto" is "gms" for a named class, else "ladder".
@@ -81,13 +92,24 @@ def bound(
     asymptotic
         Use the normal approximation, without the guard against skew.
     """
-    request = Request(
-        method, level, asymptotic, seed, baseline, rule, cutoffs, cells, learner, draws
-    )
-    _check(request)
+    files = [policy] if isinstance(policy, Policy | str | os.PathLike) else list(policy or ())
+    saved = [each if isinstance(each, Policy) else Policy.load(each) for each in files]
+    if out is not None:
+        check_replaceable(Path(out), force, experiment.source, *files)
+        if method in learned.METHODS:
+            raise InputError(f"--method {method} names no rule to save. Use `learn --kind score`.")
     rng = generator(seed)
     sample = prepare(experiment)
-    return bound_sample(sample, make_scorer(sample, rng), request, rng)
+    loaded = [each.for_arms(sample.arms) for each in saved]
+    rules = (*several(rule), *loaded)
+    request = Request(
+        method, level, asymptotic, seed, baseline, rules, cutoffs, cells, learner, draws
+    )
+    _check(request)
+    result = bound_sample(sample, make_scorer(sample, rng), request, rng)
+    if out is not None and result._rule is not None:
+        Policy.of(result._rule, sample.rows).save(out)
+    return result
 
 
 def _check(request: Request) -> None:
@@ -122,10 +144,11 @@ def bound_sample(
 
     listed = [] if found is None else _listed(found, request.named)
     policies = [_gain(found, index) for index in listed if found]
-    readable, rival, degrees = None, baseline.rivals[0], np.inf
+    readable, chosen, rival, degrees = None, None, baseline.rivals[0], np.inf
     if found is not None:
         best = max(listed, key=lambda index: (found.distinct[index], _rounded(found.lower[index])))
         readable, rival = policies[listed.index(best)], baseline.rivals[found.strongest_rival]
+        chosen = rule_at(found.families, best) if readable.lower_bound > 0 or not rival else rival
         degrees = found.gains.degrees[best] if found.distinct[best] else np.inf
     if spent:
         policies.append(_learned(sample, scorer, baseline, request, 1 - spent, rng))
@@ -161,6 +184,7 @@ def bound_sample(
         seed=request.seed,
         notes=(*notes, *_caveats(sample, request, degrees)),
         _library=sample.experiment.data.library,
+        _rule=chosen,
         _precision=precision,
         _minimized=sample.experiment.minimize,
     )
@@ -250,9 +274,7 @@ def _learned(
     held = learned.hold_out(
         sample, learned.teaching_scores(sample, scorer, rng), method, learner, rng
     )
-    found = learned.bound_assignment(
-        sample, scorer, baseline, held.arm, held.weight, level, request.asymptotic
-    )
+    found = learned.bound_held_out(sample, scorer, baseline, held, level, request.asymptotic)
     name = learner if isinstance(learner, str) else type(learner).__name__
     estimate, std_error = float(found.gains.estimate[0]), float(found.gains.std_error[0])
     return PolicyGain(

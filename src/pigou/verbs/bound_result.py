@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 import polars as pl
 
+from pigou.policies import Rule
 from pigou.verbs.result import Result
 from pigou.views import Block, Sentence, Table, amount, percent, shortened
 
@@ -46,6 +47,7 @@ class Bound(Result):
     policy: PolicyGain
     readable_policy: PolicyGain | None
     policies: tuple[PolicyGain, ...]
+    _rule: Rule | None  # the readable policy's
     _precision: float
     _minimized: bool
 

@@ -295,7 +295,7 @@ def _check_cells(sample: Sample, cells: Cells, arm: int) -> None:
         )
     rows = sample.rows
     for side in (0, arm):
-        seen = (rows.arm == side) & ~np.isnan(rows.outcome)
+        seen = rows.shows(side) & ~np.isnan(rows.outcome)
         counts = np.bincount(cells.of(rows)[seen], minlength=len(cells))
         if counts.min() == 0:
             raise InputError(
@@ -370,9 +370,7 @@ def _trades(
         for k, share in enumerate(summer.shares(sums))
     ]
     if held is not None:
-        found = learned.bound_assignment(
-            sample, scorer, nobody, held.arm, held.weight, level, asymptotic
-        )
+        found = learned.bound_held_out(sample, scorer, nobody, held, level, asymptotic)
         rows.append((LEARNED, found.share, found.gains))
 
     def figures(gain: Means) -> tuple[float, float, float]:

@@ -158,7 +158,9 @@ def estimate(
         seed=seed,
         notes=sample.notes,
         _library=experiment.data.library,
-        _verb=f"{change} {experiment.outcome} by" if plain else "gains, net of costs,",
+        _verb=f"{change} {experiment.outcome or 'the reward'} by"
+        if plain
+        else "gains, net of costs,",
     )
 
 
@@ -169,6 +171,10 @@ def _choose_method(sample: Sample, method: str, asymptotic: bool) -> str:
         if method not in ("auto", "bayes"):
             raise InputError("a deterministic design has only the Bayes interval: --method bayes.")
         method = "bayes"
+    if experiment.rewards:
+        if method not in ("auto", "adjusted"):
+            raise InputError(f"--method {method} needs --outcome and --treatment, not --rewards.")
+        return "adjusted"
     if method == "auto":
         return "adjusted" if adjusting or experiment.propensity == "estimate" else "difference"
     if method == "adjusted" and not adjusting:

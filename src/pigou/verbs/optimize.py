@@ -152,7 +152,7 @@ def optimize(
 
 def _check_roles(experiment: Experiment, std_error: str | None, noise: str | float) -> None:
     experiment.refuse_roles(
-        "optimize", "control", "split_on", "propensity", "cost", "received", "design"
+        "optimize", "control", "split_on", "propensity", "cost", "received", "design", "rewards"
     )
     check_choice("--missing for optimize", experiment.missing, ("auto", "drop"))
     check_choice("--adjust for optimize", experiment.adjust, ("auto", "none", "linear", "gp"))

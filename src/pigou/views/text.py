@@ -1,6 +1,6 @@
 """Plain text, for a terminal or a log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pigou.views.values import Block, Notes, Sentence, Table
 
@@ -19,8 +19,9 @@ def _block(block: Block) -> str:
             return _table([headings, *rows])
 
 
-def _table(lines: list) -> str:  # type: ignore[type-arg]
+def _table(lines: list[Sequence[str]]) -> str:
     first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
     return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, numbers, others)]) for name, *numbers in lines
+        "  ".join([name.ljust(first), *map(str.rjust, numbers, others)]).rstrip()
+        for name, *numbers in lines
     )

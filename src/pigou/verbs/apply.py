@@ -1,0 +1,65 @@
+"""`apply`: give a saved policy's arm to each row of a file, a batch at a time."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from pigou.data import check_output
+from pigou.data.reading import read_batches
+from pigou.data.writing import write_batches
+from pigou.policies.policy import Policy
+from pigou.verbs.result import DEFAULT_SEED, Result
+from pigou.views import Block, Sentence, Table
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Applied(Result):
+    counts: dict[str, int]
+    out: str
+
+    def _frame(self) -> pl.DataFrame:
+        return pl.DataFrame({"arm": list(self.counts), "rows": list(self.counts.values())})
+
+    def _blocks(self) -> list[Block]:
+        rows = [[arm, f"{k:,}", f"{k / max(self.n, 1):.1%}"] for arm, k in self.counts.items()]
+        return [
+            Sentence(f"Wrote {self.n:,} rows to {self.out}."),
+            Table(["arm", "rows", "share"], rows),
+        ]
+
+
+def apply(
+    policy: Policy | str | os.PathLike[str],
+    data: object,
+    *,
+    out: str | os.PathLike[str],
+    column: str = "arm",
+    force: bool = False,
+    where: str | None = None,
+    encoding: str | None = None,
+) -> Applied:
+    """Write the data's columns and each row's arm to `out`. For a frame, see `Policy.apply`."""
+    check_output(Path(out), force, data, policy)
+    loaded = policy if isinstance(policy, Policy) else Policy.load(policy)
+    counts = Counter(dict.fromkeys(loaded.arms, 0))
+
+    def counted() -> Iterator[pl.DataFrame]:
+        batches = (rows.filter(rows.satisfies(where)) for rows in read_batches(data, encoding))
+        for frame in loaded.applied(batches, column):
+            counts.update(dict(frame.get_column(column).alias("arm").value_counts().iter_rows()))
+            yield frame
+
+    write_batches(counted(), Path(out))
+    return Applied(
+        counts=dict(counts),
+        out=str(out),
+        n=counts.total(),
+        n_dropped=0,
+        seed=DEFAULT_SEED,
+        notes=(),
+        _library="polars",
+    )
