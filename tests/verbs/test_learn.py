@@ -43,7 +43,7 @@ def test_the_estimate_is_honest_where_there_is_nothing_to_find():
 @pytest.mark.parametrize("options", [{"depth": 2}, {"kind": "linear"}, {"kind": "score"}])
 def test_every_kind_keeps_a_budget_and_traces_the_curve(options):
     result, gain = learn(lambda x: 2 + 2 * x[0], 2_000, budget=0.3, **options)
-    assert 0.25 < result.share < 0.32
+    assert 0.27 < result.share <= 0.3 + 1e-9
     assert result.lower_bound < gain > 1.15
     assert [point.budget for point in result.curve] == pytest.approx(np.arange(1, 11) / 10)
     assert result.curve[2].lower < result.lower_bound < gain < result.curve[2].upper

@@ -90,11 +90,22 @@ def learn(
     gains = np.column_stack([np.zeros(len(rows)), teaching_scores(sample, scorer, rng)])
     features, _ = policy_features(sample)
 
-    def task(keep: Bools) -> Task:
+    def task(taught: Bools) -> Task:
+        """A limit is to hold on all rows, so the others then come too, without their gains."""
+        keep = taught | np.isfinite(limit)
+        teaching = (rows.weight * taught)[keep] / rows.weight[taught].sum()
         covariates = tuple(sample.covariates[j] for j in splittable(sample)[0])
         weight, unit = rows.weight[keep] / rows.weight[keep].sum(), numbered(rows.unit[keep])
         return Task(
-            sample.arms, covariates, features[keep], gains[keep], weight, unit, usage[keep], terms
+            sample.arms,
+            covariates,
+            features[keep],
+            gains[keep],
+            weight,
+            teaching,
+            unit,
+            usage[keep],
+            terms,
         )
 
     searched, clock = task(~judges), Clock(time_limit)
@@ -130,7 +141,7 @@ def learn(
         policy=policy,
         kind=kind,
         depth=depth,
-        objective=searched.totals(arm[~judges])[0] + _control_reward(sample, scorer, ~judges),
+        objective=_objective(sample, scorer, gains[np.arange(len(arm)), arm], ~judges),
         exact=found.exact,
         optimality_gap=found.gap,
         share=float(np.average(arm > 0, weights=rows.weight)),
@@ -278,12 +289,11 @@ def _crossed(
     return arm
 
 
-def _control_reward(sample: Sample, scorer: Scorer, keep: Bools) -> float:
-    """The mean score of treating nobody. Under trimming only gains are known, so it is 0."""
-    if sample.trimmed:
-        return 0.0
-    rewards = all_gains(sample, scorer, of_control=True)[keep, 0]
-    return float(np.average(rewards, weights=sample.rows.weight[keep])) + scorer.origin
+def _objective(sample: Sample, scorer: Scorer, gain: Floats, keep: Bools) -> float:
+    """The mean reward. Under trimming only gains are known, so the control's counts as 0."""
+    if not sample.trimmed:
+        gain = gain + all_gains(sample, scorer, of_control=True)[:, 0] + scorer.origin
+    return float(np.average(gain[keep], weights=sample.rows.weight[keep]))
 
 
 def _leaves(sample: Sample, found: Found, gains: Floats, judges: Bools) -> tuple[LeafEffect, ...]:

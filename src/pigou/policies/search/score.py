@@ -21,11 +21,13 @@ def find_score(task: Task, limits: Sequence[float]) -> list[Found]:
     categorical = tuple(covariate.categorical for covariate in task.covariates)
     terms = Terms.fit(task.features[::step], categorical, units)
     learner = Shrunk(Orthonormal(terms, task.features[::step], task.weight[::step]))
-    scale = np.abs(task.gains).mean() or 1.0
-    scores, weight = task.gains[:, 1:] / scale, task.weight * len(task.unit)
-    totals = group_sums(task.unit, weight[:, None] * (scores - task.weight @ scores), units)
+    scale = np.abs(task.rewards).sum() or 1.0
+    scores, weight = task.gains[:, 1:] / scale, task.teaching * len(task.unit)
+    totals = group_sums(task.unit, weight[:, None] * (scores - task.teaching @ scores), units)
     for k in range(min(_LESSONS, units)):
         at = task.unit % _LESSONS == k
+        if not weight[at].any():
+            continue
         learner.step(
             Lesson(
                 task.features[at], scores[at], weight[at], (totals[k::_LESSONS] ** 2).sum(axis=0)

@@ -19,13 +19,14 @@ class Task:
     features: Floats
     gains: Floats  # rows x arms, over the control
     weight: Floats
+    teaching: Floats  # the weight of a row's gains: 0 for one that counts only toward the limit
     unit: Ints  # numbered from 0
     usage: Floats  # rows x arms
     usage_terms: tuple[str, ...]  # each arm's usage, as an expression
 
     @property
     def rewards(self) -> Floats:
-        return self.gains * self.weight[:, None]
+        return self.gains * self.teaching[:, None]
 
     @property
     def spending(self) -> Floats:
@@ -34,7 +35,7 @@ class Task:
     def totals(self, arm: Ints) -> tuple[float, float]:
         """The mean gain and usage, were each row given this arm."""
         own = np.arange(len(arm)), arm
-        return float(self.weight @ self.gains[own]), float(self.weight @ self.usage[own])
+        return float(self.teaching @ self.gains[own]), float(self.weight @ self.usage[own])
 
     def refuse_dates(self, kind: str) -> None:
         for covariate in self.covariates:

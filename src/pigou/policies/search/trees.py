@@ -46,12 +46,13 @@ class TreeSearch:
         return out
 
     def choose_depth(self, limit: float, rng: np.random.Generator) -> int:
-        """By cross-validation, on binned covariates."""
+        """By cross-validation: on binned covariates, where the exact search is not quick."""
         points, arms, unit = Points.of(self.coarse(_BINS)), len(self.task.arms), self.task.unit
         depths = [
             d for d in range(MOST_DEPTH + 1) if d < 3 or points.seconds(arms, d) < _CHOICE_SECONDS
         ]
         units = unit.max() + 1
+        quick = self.points.seconds(arms, 2) < _CHOICE_SECONDS / 10
         repeats = 3 if units < _SMALL_SAMPLE else 1
         # A limit enters as a price on treating: the one that it has for a tree of depth 2.
         price = _Frontier(self, points, 2).best(limit)[2] if np.isfinite(limit) else 0.0
@@ -60,15 +61,18 @@ class TreeSearch:
         for _ in range(repeats):
             fold = (rng.permutation(units) % _FOLDS)[unit]
             for k in np.unique(fold):
-                own, out = points.restrict(fold != k), np.flatnonzero(fold == k)
+                binned, out = points.restrict(fold != k), np.flatnonzero(fold == k)
+                exact = self.points.restrict(fold != k) if quick else binned
                 for depth in depths:
+                    own = exact if depth < 3 else binned
                     tree = best_tree(own, rewards[fold != k], depth, self.min_leaf, Clock())
-                    got = rewards[out, assign(tree, points.codes[:, out])]
+                    got = rewards[out, assign(tree, self.codes[:, out])]
                     held[depth] += np.bincount(unit[out], got, units) / repeats
-        # A deeper tree must win by half a standard error.
+        # A deeper tree must win by half a standard error, and by enough to matter.
         best = int(held.sum(axis=1).argmax())
         loss = held[best] - held
-        depth = int((loss.sum(axis=1) <= 0.5 * np.sqrt(units) * loss.std(axis=1)).argmax())
+        noise = 0.5 * loss.std(axis=1) + 0.1 * np.bincount(unit, rewards[:, 1]).std()
+        depth = int((loss.sum(axis=1) <= np.sqrt(units) * noise).argmax())
         return max(depth, 1) if price > 0 else depth
 
     def find(self, depth: int, limits: Sequence[float], hurry: bool) -> list[Found]:
