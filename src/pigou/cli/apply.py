@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pigou
-from pigou.cli.flags import Json, show
+from pigou.cli.flags import PRINTED, Output
 from pigou.errors import InputError
 
 
@@ -16,10 +16,10 @@ def apply(
     out: Path | None = None,
     sql: bool = False,
     column: str = "arm",
-    force: bool = False,
     where: str | None = None,
     encoding: str | None = None,
-    as_json: Json = False,
+    sheet: str | None = None,
+    output: Output = PRINTED,
 ) -> None:
     """Give each row of a file its arm, or print the policy as SQL.
 
@@ -28,33 +28,29 @@ def apply(
     policy
         The file that `learn --out` or `bound --out` saved.
     data
-        A delimited text or Parquet file. Its columns are matched by name.
+        A CSV, Excel, Stata, SPSS or Parquet file. Its columns are matched by name.
     out
         The file to write: the input's columns and one more.
     sql
         Print an SQL expression for the arm, for DuckDB and SQLite.
     column
         The name of the new column.
-    force
-        Replace an earlier --out.
     where
         An expression that picks the rows to write.
     encoding
-        The encoding of delimited text that is not UTF-8.
+        The encoding of text that is not UTF-8.
+    sheet
+        The sheet of a workbook.
     """
-    if sql and (data, out, where, encoding) == (None,) * 4:
+    if sql and (data, out, where, encoding, sheet, output.report, output.plot) == (None,) * 7:
         text = pigou.Policy.load(policy).sql()
-        print(
-            json.dumps({"sql": text, "n": 0, "n_dropped": 0, "seed": 0, "notes": []})
-            if as_json
-            else text
-        )
-    elif sql or data is None or out is None:
+        printed = {"sql": text, "n": 0, "n_dropped": 0, "seed": 0, "notes": []}
+        print(json.dumps(printed) if output.json else text)
+        return
+    if sql or data is None or out is None:
         raise InputError("give either DATA and --out FILE, or --sql alone.")
-    else:
-        show(
-            pigou.apply(
-                policy, data, out=out, column=column, force=force, where=where, encoding=encoding
-            ),
-            as_json,
-        )
+    source = {"where": where, "encoding": encoding, "sheet": sheet}
+    output.show(
+        lambda: pigou.apply(policy, data, out=out, column=column, force=output.force, **source),
+        data,
+    )

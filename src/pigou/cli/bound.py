@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pigou
-from pigou.cli.flags import NO_ROLES, Json, Roles, Words, show
+from pigou.cli.flags import NO_ROLES, PRINTED, Output, Roles, Words
 
 
 def bound(
@@ -21,26 +21,23 @@ def bound(
     baseline: str = "nobody",
     draws: int | None = None,
     out: Path | None = None,
-    force: bool = False,
     level: float = 0.95,
     seed: int = 0,
     asymptotic: bool = False,
-    as_json: Json = False,
+    output: Output = PRINTED,
 ) -> None:
     """How much does the best targeting gain, at the least?
 
     Parameters
     ----------
     data
-        A delimited text or Parquet file.
+        A CSV, Excel, Stata, SPSS or Parquet file.
     rule
         A rule to consider, such as "age <= 30". Repeat it for more.
     policy
         A saved policy to consider. Repeat it for more.
     out
         The JSON file to save the best readable rule in.
-    force
-        Replace an earlier --out.
     cutoffs
         Treat if COLUMN <= c, for COLUMN=c1,c2 or for every value of COLUMN.
     cells
@@ -61,20 +58,22 @@ def bound(
     asymptotic
         Use the normal approximation, without the guard against skew.
     """
-    result = pigou.bound(
-        pigou.Experiment(data, **asdict(roles)),
-        rule=rule,
-        policy=policy,
-        out=out,
-        force=force,
-        cutoffs=cutoffs,
-        cells=cells,
-        method=method,
-        learner=learner,
-        baseline=baseline,
-        draws=draws,
-        level=level,
-        seed=seed,
-        asymptotic=asymptotic,
+    output.show(
+        lambda: pigou.bound(
+            pigou.Experiment(data, **asdict(roles)),
+            rule=rule,
+            policy=policy,
+            out=out,
+            force=output.force,
+            cutoffs=cutoffs,
+            cells=cells,
+            method=method,
+            learner=learner,
+            baseline=baseline,
+            draws=draws,
+            level=level,
+            seed=seed,
+            asymptotic=asymptotic,
+        ),
+        data,
     )
-    show(result, as_json)

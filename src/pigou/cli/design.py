@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import pigou
-from pigou.cli.flags import Json, Numbers, Words, show
+from pigou.cli.flags import PRINTED, Numbers, Output, Words
 
 
 @Parameter(name="*")
@@ -59,12 +59,12 @@ class Options:
         The JSON file to write, for `estimate --design` and for audit.
     column
         The name of the new column.
-    force
-        Replace an earlier --out or --record.
     where
         An expression that picks the rows to assign.
     encoding
-        The encoding of delimited text that is not UTF-8.
+        The encoding of text that is not UTF-8.
+    sheet
+        The sheet of a workbook.
     """
 
     covariates: Words = None
@@ -88,17 +88,18 @@ class Options:
     out: Path | None = None
     record: Path | None = None
     column: str = "arm"
-    force: bool = False
     where: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
 
 
-def design(data: Path, /, *, options: Options | None = None, as_json: Json = False) -> None:
+def design(data: Path, /, *, options: Options | None = None, output: Output = PRINTED) -> None:
     """Who goes into which arm?
 
     Parameters
     ----------
     data
-        A delimited text or Parquet file, with one row a unit.
+        A CSV, Excel, Stata, SPSS or Parquet file, with one row a unit.
     """
-    show(pigou.design(data, **asdict(options or Options())), as_json)
+    chosen = asdict(options or Options())
+    output.show(lambda: pigou.design(data, force=output.force, **chosen), data)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pigou
-from pigou.cli.flags import NO_ROLES, Json, Numbers, Roles, Words, show
+from pigou.cli.flags import NO_ROLES, PRINTED, Numbers, Output, Roles, Words
 
 
 def diagnose(
@@ -20,14 +20,14 @@ def diagnose(
     level: float = 0.95,
     seed: int = 0,
     asymptotic: bool = False,
-    as_json: Json = False,
+    output: Output = PRINTED,
 ) -> None:
     """Is there anything to target on, and can the usual inference be trusted?
 
     Parameters
     ----------
     data
-        A delimited text or Parquet file.
+        A CSV, Excel, Stata, SPSS or Parquet file.
     cells
         Columns whose combinations are the cells. COLUMN=c1,c2 cuts a number into intervals.
     margin
@@ -45,15 +45,17 @@ def diagnose(
     asymptotic
         Use the normal approximation, without the guard against skew.
     """
-    result = pigou.diagnose(
-        pigou.Experiment(data, **asdict(roles)),
-        cells=cells,
-        margin=margin,
-        rule=rule,
-        cutoffs=cutoffs,
-        arm=arm,
-        level=level,
-        seed=seed,
-        asymptotic=asymptotic,
+    output.show(
+        lambda: pigou.diagnose(
+            pigou.Experiment(data, **asdict(roles)),
+            cells=cells,
+            margin=margin,
+            rule=rule,
+            cutoffs=cutoffs,
+            arm=arm,
+            level=level,
+            seed=seed,
+            asymptotic=asymptotic,
+        ),
+        data,
     )
-    show(result, as_json)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pigou
-from pigou.cli.flags import NO_ROLES, Json, Roles, show
+from pigou.cli.flags import NO_ROLES, PRINTED, Output, Roles
 
 
 def estimate(
@@ -17,14 +17,14 @@ def estimate(
     level: float = 0.95,
     seed: int = 0,
     asymptotic: bool = False,
-    as_json: Json = False,
+    output: Output = PRINTED,
 ) -> None:
     """Did it work, on average?
 
     Parameters
     ----------
     data
-        A delimited text or Parquet file.
+        A CSV, Excel, Stata, SPSS or Parquet file.
     method
         difference, adjusted or bayes. auto adjusts if there are covariates.
     redraws
@@ -36,12 +36,14 @@ def estimate(
     asymptotic
         Use the normal approximation, without the guard against skew.
     """
-    result = pigou.estimate(
-        pigou.Experiment(data, **asdict(roles)),
-        method=method,
-        redraws=redraws,
-        level=level,
-        seed=seed,
-        asymptotic=asymptotic,
+    output.show(
+        lambda: pigou.estimate(
+            pigou.Experiment(data, **asdict(roles)),
+            method=method,
+            redraws=redraws,
+            level=level,
+            seed=seed,
+            asymptotic=asymptotic,
+        ),
+        data,
     )
-    show(result, as_json)

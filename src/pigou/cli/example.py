@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pigou
-from pigou.cli.flags import Json, show
+from pigou.cli.flags import PRINTED, Output
 
 
 def example(
@@ -13,8 +13,7 @@ def example(
     out: Path,
     n: int | None = None,
     seed: int = 0,
-    force: bool = False,
-    as_json: Json = False,
+    output: Output = PRINTED,
 ) -> None:
     """Write a simulated experiment whose truth is known.
 
@@ -23,12 +22,10 @@ def example(
     name
         training, emails or villages.
     out
-        The .csv, .tsv or .parquet file to write.
+        The file to write.
     n
         The number of rows.
     seed
         Another seed gives another sample from the same population.
-    force
-        Replace the file if it exists.
     """
-    show(pigou.example(name, out=out, n=n, seed=seed, force=force), as_json)
+    output.show(lambda: pigou.example(name, out=out, n=n, seed=seed, force=output.force))

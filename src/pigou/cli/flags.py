@@ -1,6 +1,9 @@
 """The flags that several verbs share."""
 
 import json
+import shlex
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,7 +15,7 @@ if TYPE_CHECKING:
 
 Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Numbers = Annotated[list[float] | None, Parameter(consume_multiple=True)]
-Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object and nothing else.")]
+WORDS: ContextVar[list[str]] = ContextVar("the command line")
 
 
 @Parameter(name="*", group="Roles")
@@ -61,7 +64,9 @@ class Roles:
     where
         An expression that picks the rows to analyse.
     encoding
-        The encoding of delimited text that is not UTF-8.
+        The encoding of text that is not UTF-8.
+    sheet
+        The sheet of a workbook.
     """
 
     outcome: Annotated[str, Parameter(show_default=False)] = ""
@@ -84,10 +89,53 @@ class Roles:
     design: Path | None = None
     where: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
 
 
 NO_ROLES = Roles()
 
 
-def show(result: "Result", as_json: bool) -> None:
-    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """Where the result goes.
+
+    Parameters
+    ----------
+    json
+        Print one JSON object and nothing else.
+    report
+        Write a self-contained page to this .html file.
+    plot
+        Write the figure to this .png, .svg or .pdf file.
+    force
+        Replace files that exist, but never an input.
+    """
+
+    json: bool = False
+    report: Path | None = None
+    plot: Path | None = None
+    force: bool = False
+
+    def show(self, run: Callable[[], "Result"], *files: object) -> None:
+        """`files` are the command's others. Everything is checked before the work starts."""
+        from pigou.data.writing import check_replaceable
+        from pigou.progress import working
+        from pigou.verbs.result import PICTURES, check_suffix
+
+        for path, suffixes in ((self.report, (".html", ".htm")), (self.plot, PICTURES)):
+            if path is not None:
+                check_suffix(path, suffixes)
+                check_replaceable(path, self.force, *files)
+        with working("working"):
+            result = run()
+            if self.plot is not None:
+                result.plot(self.plot)
+            if self.report is not None:
+                words = ["pigou", *WORDS.get()]
+                seeded = result.seed and not any(word.startswith("--seed") for word in words)
+                result.report(self.report, shlex.join(words) + f" --seed {result.seed}" * seeded)
+        print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if self.json else result)
+
+
+PRINTED = Output()

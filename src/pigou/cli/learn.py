@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import pigou
-from pigou.cli.flags import NO_ROLES, Json, Roles, show
+from pigou.cli.flags import NO_ROLES, PRINTED, Output, Roles
 
 
 def learn(
@@ -24,18 +24,17 @@ def learn(
     holdout: float | None = None,
     time_limit: float | None = None,
     out: Path | None = None,
-    force: bool = False,
     level: float = 0.95,
     seed: int = 0,
     asymptotic: bool = False,
-    as_json: Json = False,
+    output: Output = PRINTED,
 ) -> None:
     """Whom should we treat?
 
     Parameters
     ----------
     data
-        A delimited text or Parquet file.
+        A CSV, Excel, Stata, SPSS or Parquet file.
     kind
         tree, linear (an eligibility score) or score (a learned effect).
     depth
@@ -54,8 +53,6 @@ def learn(
         Seconds after which the best rule so far is taken.
     out
         The JSON file to save the policy in.
-    force
-        Replace an earlier --out.
     level
         The confidence level.
     seed
@@ -63,20 +60,22 @@ def learn(
     asymptotic
         Use the normal approximation, without the guard against skew.
     """
-    result = pigou.learn(
-        pigou.Experiment(data, **asdict(roles)),
-        kind=kind,
-        depth=depth,
-        min_leaf=min_leaf,
-        budget=budget,
-        spend=spend,
-        curve=curve,
-        holdout=holdout,
-        time_limit=time_limit,
-        out=out,
-        force=force,
-        level=level,
-        seed=seed,
-        asymptotic=asymptotic,
+    output.show(
+        lambda: pigou.learn(
+            pigou.Experiment(data, **asdict(roles)),
+            kind=kind,
+            depth=depth,
+            min_leaf=min_leaf,
+            budget=budget,
+            spend=spend,
+            curve=curve,
+            holdout=holdout,
+            time_limit=time_limit,
+            out=out,
+            force=output.force,
+            level=level,
+            seed=seed,
+            asymptotic=asymptotic,
+        ),
+        data,
     )
-    show(result, as_json)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pigou
-from pigou.cli.flags import NO_ROLES, Json, Numbers, Roles, show
+from pigou.cli.flags import NO_ROLES, PRINTED, Numbers, Output, Roles
 
 
 def optimize(
@@ -24,14 +24,14 @@ def optimize(
     noise: str = "auto",
     level: float = 0.95,
     seed: int = 0,
-    as_json: Json = False,
+    output: Output = PRINTED,
 ) -> None:
     """Which copay, tax rate, price or input mix is best?
 
     Parameters
     ----------
     data
-        A delimited text or Parquet file.
+        A CSV, Excel, Stata, SPSS or Parquet file.
     objective
         insurance, tax, production or profit.
     prices
@@ -57,19 +57,21 @@ def optimize(
     seed
         Seeds the draws from the posterior.
     """
-    result = pigou.optimize(
-        pigou.Experiment(data, **asdict(roles)),
-        objective=objective,
-        prices=prices,
-        spend=spend,
-        range=range,
-        status_quo=status_quo,
-        std_error=std_error,
-        kernel=kernel,
-        length_scale=length_scale,
-        signal_sd=signal_sd,
-        noise=noise,
-        level=level,
-        seed=seed,
+    output.show(
+        lambda: pigou.optimize(
+            pigou.Experiment(data, **asdict(roles)),
+            objective=objective,
+            prices=prices,
+            spend=spend,
+            range=range,
+            status_quo=status_quo,
+            std_error=std_error,
+            kernel=kernel,
+            length_scale=length_scale,
+            signal_sd=signal_sd,
+            noise=noise,
+            level=level,
+            seed=seed,
+        ),
+        data,
     )
-    show(result, as_json)

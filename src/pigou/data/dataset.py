@@ -1,5 +1,7 @@
 """A user's table, with columns looked up by name and errors that point at a row."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -19,6 +21,7 @@ class Dataset:
         library: str = "polars",
         rows: Ints | None = None,
         typed: frozenset[str] = frozenset(),
+        labels: dict[str, dict[Any, str]] | None = None,
     ) -> None:
         self.frame = frame
         self.name = name
@@ -26,6 +29,7 @@ class Dataset:
         self.rows = np.arange(1, frame.height + 1) if rows is None else rows
         self._columns: dict[str, pl.Series] = {}
         self._typed = typed
+        self.labels = labels or {}  # by column: Stata's or SPSS's names for its values
 
     @classmethod
     def of_typed(
@@ -37,7 +41,11 @@ class Dataset:
 
     def with_typed(self, columns: list[pl.Series]) -> "Dataset":
         typed = self._typed.union(column.name for column in columns)
-        return Dataset(self.frame.with_columns(columns), self.name, self.library, self.rows, typed)
+        replaced = {column.name for column in columns}
+        labels = {name: names for name, names in self.labels.items() if name not in replaced}
+        return Dataset(
+            self.frame.with_columns(columns), self.name, self.library, self.rows, typed, labels
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -50,6 +58,15 @@ class Dataset:
             column = self.frame.get_column(name)
             self._columns[name] = column if name in self._typed else interpret(column)
         return self._columns[name]
+
+    def labelled(self, name: str) -> pl.Series:
+        """The column with its value labels in place of its codes, if it has any."""
+        column, names = self.column(name), self.labels.get(name)
+        if not names:
+            return column
+        codes = column.drop_nulls().unique()
+        texts = [names.get(code, str(code)) for code in codes]
+        return column.replace_strict(codes, texts, default=None, return_dtype=pl.String)
 
     def column_as(self, name: str, dtype: pl.DataType) -> pl.Series:
         """A column as a saved policy expects it, whatever these rows alone would make of it."""
@@ -71,7 +88,7 @@ class Dataset:
         if keep.all():
             return self
         frame = self.frame.filter(keep) if self.frame.width else self.frame
-        return Dataset(frame, self.name, self.library, self.rows[keep], self._typed)
+        return Dataset(frame, self.name, self.library, self.rows[keep], self._typed, self.labels)
 
     def matching(self, where: str | None) -> Bools:
         if not len(self):

@@ -21,9 +21,15 @@ def write_document(path: Path, kind: str, version: int, body: dict[str, Any]) ->
 
 
 def read_document(
-    path: Path, kind: str, version: int, build: Callable[[dict[str, Any]], Saved]
+    path: Path,
+    kind: str,
+    version: int,
+    build: Callable[[dict[str, Any]], Saved],
+    most_bytes: int = 4_000_000_000,
 ) -> Saved:
     try:
+        if path.stat().st_size > most_bytes:
+            raise ValueError(f"it is larger than the limit of {most_bytes // 10**6:,} MB")
         body = json.loads(path.read_bytes())
         if body["format"] != kind:
             raise ValueError(f"it is a {body['format']}")

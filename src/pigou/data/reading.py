@@ -13,16 +13,14 @@ import numpy as np
 import polars as pl
 
 from pigou.data.dataset import Dataset
+from pigou.data.workbooks import EXCEL, LABELLED, read_excel, read_labelled
 from pigou.errors import InputError
-
-_UNREAD = {".dta", ".sav", ".xls", ".xlsx", ".ods"}
-
 
 _PARQUET_ROWS = 1_000_000
 
 
-def read(data: object, encoding: str | None = None) -> Dataset:
-    first, *others = read_batches(data, encoding)
+def read(data: object, encoding: str | None = None, sheet: str | None = None) -> Dataset:
+    first, *others = read_batches(data, encoding, sheet)
     return (
         Dataset(pl.concat([first.frame, *(d.frame for d in others)]), first.name)
         if others
@@ -30,18 +28,24 @@ def read(data: object, encoding: str | None = None) -> Dataset:
     )
 
 
-def read_batches(data: object, encoding: str | None = None) -> Iterator[Dataset]:
+def read_batches(
+    data: object, encoding: str | None = None, sheet: str | None = None
+) -> Iterator[Dataset]:
     """At least one batch, which may be empty. Rows are numbered through them all."""
     path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
     if path is not None and not path.is_file():
         raise InputError(f'no file "{path}". Check the path.')
-    if path is not None and path.suffix.lower() in _UNREAD:
-        raise InputError(f"cannot read {path.name}. Save it as CSV or Parquet.")
-    delimited = path is not None and path.suffix.lower() not in (".parquet", ".pq")
-    if encoding is not None and not delimited:
-        raise InputError("--encoding applies only to delimited text. Leave it out.")
+    suffix = "" if path is None else path.suffix.lower()
+    delimited = path is not None and suffix not in (".parquet", ".pq", *EXCEL, *LABELLED)
+    if encoding is not None and not (delimited or suffix in LABELLED):
+        raise InputError("--encoding applies only to delimited text, Stata and SPSS. Leave it out.")
+    if sheet is not None and suffix not in EXCEL:
+        raise InputError("--sheet applies only to a workbook. Leave it out.")
     if path is None:
         yield _read_frame(data)
+        return
+    if suffix in (*EXCEL, *LABELLED):
+        yield read_excel(path, sheet) if suffix in EXCEL else read_labelled(path, encoding)
         return
     frames = _read_parquet(path)
     if delimited:

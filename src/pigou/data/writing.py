@@ -11,9 +11,11 @@ from typing import Any
 import polars as pl
 
 from pigou.data.dataset import Dataset
+from pigou.data.workbooks import write_workbook
 from pigou.errors import InputError
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_WORKBOOKS = (".xlsx", ".dta", ".sav")
 
 
 def to_native(frame: pl.DataFrame, library: str) -> Any:
@@ -25,8 +27,10 @@ def to_native(frame: pl.DataFrame, library: str) -> Any:
 
 
 def check_output(path: Path, force: bool, *others: object) -> None:
-    if path.suffix.lower() not in (*_SEPARATORS, ".parquet"):
-        raise InputError(f'cannot write "{path}". Name a .csv, .tsv or .parquet file.')
+    if path.suffix.lower() not in (*_SEPARATORS, ".parquet", *_WORKBOOKS):
+        raise InputError(
+            f'cannot write "{path}". Name a .csv, .tsv, .xlsx, .dta, .sav or .parquet file.'
+        )
     check_replaceable(path, force, *others)
 
 
@@ -57,12 +61,17 @@ def whole_file(path: Path) -> Iterator[Path]:
         raise InputError(f'cannot write "{path}": {error.strerror or error}.') from None
 
 
-def write(frame: pl.DataFrame, path: Path) -> None:
-    write_batches(iter([frame]), path)
+def write(data: Dataset, path: Path) -> None:
+    write_batches(iter([data]), path)
 
 
-def write_batches(frames: Iterator[pl.DataFrame], path: Path) -> None:
-    first = next(frames)
+def write_batches(batches: Iterator[Dataset], path: Path) -> None:
+    start, frames = next(batches), (batch.frame for batch in batches)
+    first = start.frame
+    if path.suffix.lower() in _WORKBOOKS:
+        with whole_file(path) as draft:
+            write_workbook(pl.concat([first, *frames]), draft, start.labels)
+        return
     with whole_file(path) as draft, draft.open("wb") as file:
         if path.suffix.lower() == ".parquet":
             from pyarrow.parquet import ParquetWriter

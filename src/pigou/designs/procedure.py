@@ -15,7 +15,7 @@ from pigou.errors import InputError
 from pigou.experiment import Arms
 from pigou.experiment.arms import label_numbers
 from pigou.experiment.covariates import read_covariates, refuse_ids
-from pigou.experiment.record import Settings
+from pigou.experiment.record import Record, Settings
 from pigou.experiment.strata import Strata, first_split, read_clusters
 from pigou.gp import Linear
 
@@ -79,6 +79,10 @@ class Procedure:
         column = (mean - mean.mean(axis=0)) @ others / np.sqrt(spread)
         points = np.column_stack([column, model.points]).astype(np.float32)
         return replace(model, points=points, kernel=WithLine(model.kernel))
+
+    def recorded(self, record: Record) -> Ints:
+        """Each unit's arm in the record's own draw."""
+        return label_numbers(record.assignment, self.arms, "the record")[self.clusters.first]
 
     def draw(self, rng: np.random.Generator) -> Ints:
         """Each unit's arm."""
@@ -156,7 +160,7 @@ def _polish(risk: Risk, arm: Ints, stratum: Ints, rng: np.random.Generator) -> I
 
 def unit_arms(data: Dataset, name: str, arms: Arms, clusters: Groups) -> Ints:
     """Each unit's arm in a column; -1 where it has none."""
-    arm = label_numbers(data.column(name), arms, f'column "{name}"')
+    arm = label_numbers(data.labelled(name), arms, f'column "{name}"')
     row = first_split(clusters, arm)
     if row is not None:
         raise InputError(f'"{name}" differs within the cluster of row {data.rows[row]}.')

@@ -7,6 +7,7 @@ import numpy as np
 
 from pigou.arrays import Floats, Ints, ratio
 from pigou.designs.procedure import Procedure
+from pigou.progress import track
 
 
 def default_redraws(units: int) -> int:
@@ -44,7 +45,7 @@ def randomisation_p_values(
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
         drawn = pool.map(lambda own: statistic(procedure.draw(own)) >= seen, rng.spawn(redraws))
-        beyond = sum(drawn)
+        beyond = sum(track(drawn, "redraws", redraws))
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
     return np.asarray((1 + beyond) / (1 + redraws))

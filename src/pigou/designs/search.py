@@ -5,6 +5,7 @@ import numpy as np
 from pigou.arrays import Floats, Ints, group_sums
 from pigou.designs import swaps
 from pigou.designs.blocks import Block, Blocks
+from pigou.progress import track
 
 RANDOM_DRAWS = 10_000
 # In a smaller experiment annealing would end in the same few assignments every time.
@@ -20,7 +21,7 @@ def improve(
     bends = np.add.outer(np.diag(form), np.diag(form)) - 2 * form
     form = (form / (bends.sum() / (bends.size - len(bends)))).astype(np.float32)
     earlier = np.zeros((len(form), blocks.rank))  # each group's total of the features so far
-    for block in blocks:
+    for block in track(blocks, "blocks", len(blocks.parts)):
         own = group[block.units].astype(np.int32)
         outside = np.ascontiguousarray((form @ earlier).astype(np.float32) @ block.features.T)
         if search == "random":

@@ -47,7 +47,8 @@ class Arms:
 
 def read_arms(data: Dataset, name: str, control: object, notes: list[str]) -> tuple[Arms, Ints]:
     """The arms, and each row's number among them: -1 where the arm is missing."""
-    column = data.column(name)
+    column = data.labelled(name)
+    by_code = {label(code): text for code, text in data.labels.get(name, {}).items()}
     if column.dtype == pl.String:
         column = without_missing(column)
     counts = column.drop_nulls().alias("value").value_counts().sort("value")
@@ -66,12 +67,14 @@ def read_arms(data: Dataset, name: str, control: object, notes: list[str]) -> tu
     found = Arms(tuple(dict.fromkeys(spellings[_key(value)][0] for value in counts["value"])))
 
     if control is None:
-        control = clear_control(found.labels)
+        control = clear_control(found.labels) or by_code.get("0")
         if control is None:
             raise InputError(
                 f'cannot tell which arm of "{name}" is the control. '
                 f"Name one of {listing(found.labels)} with --control."
             )
+    if found.find(control) is None:
+        control = by_code.get(label(control), control)
     first = found.labels[found.number(control, "--control")]
     arms = Arms((first, *(other for other in found.labels if other != first)))
     return arms, label_numbers(column, arms, f'"{name}"')
@@ -95,7 +98,7 @@ def label_numbers(column: pl.Series, arms: Arms, source: str) -> Ints:
 
 def read_received(data: Dataset, name: str, arms: Arms) -> Ints:
     """The arm that each row took: by its label, or with two arms as 0 and 1 or no and yes."""
-    column = data.column(name)
+    column = data.labelled(name)
     if len(arms) == 2 and any(arms.find(x) is None for x in column.drop_nulls().unique()[:9]):
         remedy = f"Use the labels {listing(arms.labels)}, or 0 and 1."
         taken = data.numbers(name, remedy)

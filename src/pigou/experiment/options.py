@@ -1,6 +1,7 @@
 """Options in the forms that the command line and Python give them."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -70,3 +71,18 @@ def by_arm(given: ByArm, option: str, columns: Sequence[str]) -> float | str | d
     if not words or not all("=" in word for word in words):
         raise InputError(f"{option} takes one number, one column, or ARM=X for each arm.")
     return {word.rpartition("=")[0]: number(word.rpartition("=")[2], option) for word in words}
+
+
+def write_call(name: str, arguments: Sequence[object], options: Mapping[str, object]) -> str:
+    """Python that repeats a call. A frame is shown as `data`."""
+
+    def written(value: object) -> str:
+        if isinstance(value, os.PathLike):
+            return repr(os.fspath(value))
+        return "data" if hasattr(value, "columns") and not hasattr(value, "rule") else repr(value)
+
+    parts = [
+        *map(written, arguments),
+        *(f"{key}={written(value)}" for key, value in options.items()),
+    ]
+    return f"pigou.{name}({', '.join(parts)})"

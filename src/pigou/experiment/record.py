@@ -151,7 +151,7 @@ class Record:
         place = np.concatenate([place, absent])
         frame = pl.concat([data.frame, data.frame.clear(len(absent))])
         own = [column.gather(place) for column in self.units]
-        return Dataset(frame, data.name, data.library).with_typed(own), place
+        return Dataset(frame, data.name, data.library, labels=data.labels).with_typed(own), place
 
     def _places(self, data: Dataset) -> Ints:
         name = self.settings.id

@@ -9,7 +9,16 @@ import numpy as np
 from pigou.data import Dataset, read
 from pigou.errors import InputError, check_choice, listing
 from pigou.experiment.arms import label_numbers
-from pigou.experiment.options import ByArm, Cuts, Names, by_arm, cut_columns, number, several
+from pigou.experiment.options import (
+    ByArm,
+    Cuts,
+    Names,
+    by_arm,
+    cut_columns,
+    number,
+    several,
+    write_call,
+)
 from pigou.experiment.record import Record
 from pigou.expressions import parse
 
@@ -22,7 +31,7 @@ class Experiment:
     Parameters
     ----------
     data
-        The path of a delimited text or Parquet file, or a data frame.
+        A data frame, or the path of a delimited text, Excel, Stata, SPSS or Parquet file.
     outcome, minimize
         The outcome's column, and whether smaller is better.
     treatment, control
@@ -56,8 +65,8 @@ class Experiment:
         the covariates to adjust for and the units that were lost.
     where
         An expression that picks the rows to analyse.
-    encoding
-        The encoding of delimited text that is not UTF-8.
+    encoding, sheet
+        The encoding of text that is not UTF-8, and the sheet of a workbook.
     """
 
     def __init__(
@@ -84,11 +93,17 @@ class Experiment:
         design: str | os.PathLike[str] | Record | None = None,
         where: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
     ) -> None:
+        given, defaults = locals(), Experiment.__init__.__kwdefaults__ or {}
+        chosen = {
+            key: given[key] for key, value in defaults.items() if repr(given[key]) != repr(value)
+        }
+        self._call = write_call("Experiment", [data], chosen)
         if isinstance(adjust, str) or not hasattr(adjust, "get_params"):
             check_choice("--adjust", adjust, ADJUSTMENTS)
         check_choice("--missing", missing, ("auto", "drop", "trim"))
-        whole = read(data, encoding)
+        whole = read(data, encoding, sheet)
         columns = whole.frame.columns
         self.outcome = outcome
         self.treatments: tuple[str, ...] = several(treatment)
@@ -123,9 +138,7 @@ class Experiment:
         self._check()
 
     def __repr__(self) -> str:
-        return (
-            f"<Experiment: {self.outcome} by {', '.join(self.treatments)}, {len(self.data):,} rows>"
-        )
+        return self._call
 
     @property
     def treatment(self) -> str:
@@ -191,7 +204,7 @@ class Experiment:
         self.treatments = self.treatments or (record.column,)
         assigned, arms = record.assignment.gather(places), settings.numbered_arms()
         if self.treatment in data.frame.columns or self.treatment != record.column:
-            given = label_numbers(data.column(self.treatment), arms, f'"{self.treatment}"')
+            given = label_numbers(data.labelled(self.treatment), arms, f'"{self.treatment}"')
             data.refuse(
                 (given >= 0) & (given != label_numbers(assigned, arms, "the record")),
                 self.treatment,

@@ -12,6 +12,7 @@ import polars as pl
 from pigou.arrays import Bools, Floats, Groups, Ints
 from pigou.data import Dataset
 from pigou.expressions import Expression, evaluate
+from pigou.progress import track
 
 BATCH_ROWS = 32_768
 
@@ -70,7 +71,7 @@ class Rows:
         order = None if self.units.single else np.argsort(self.unit, kind="stable")
         units = self.unit if order is None else self.unit[order]
         starts = np.unique(np.searchsorted(units, units[np.arange(count) * len(self) // count]))
-        for start, end in pairwise([*starts, len(self)]):
+        for start, end in track(pairwise([*starts, len(self)]), "batches", len(starts)):
             yield self.take(slice(start, end) if order is None else order[start:end])
 
     def evaluate(self, expression: Expression) -> pl.Series:

@@ -44,7 +44,7 @@ class Strata:
         row = int((self.index == stratum).argmax())
         parts = []
         for name, points in self.cuts.items():
-            value = self.data.column(name)[row]
+            value = self.data.labelled(name)[row]
             if points and value is not None:
                 ends = [-np.inf, *points, np.inf]
                 at = int(np.searchsorted(points, self.data.numbers(name)[row]))

@@ -59,6 +59,8 @@ def _levels(covariate: Covariate, values: Floats, most: int | None = None) -> _C
             *(f"{name} == {level}" for level in shown),
             f"{name} not in [{', '.join(shown)}]",
         ]
+        if len(shown) == 1:
+            conditions[-1] = f"{name} != {shown[0]}"
         return _Column(covariate.name, np.searchsorted(seen[: most - 1], values), conditions)
     conditions = [f"{name} == {write_value(covariate.decode(value))}" for value in seen]
     return _Column(

@@ -1,7 +1,6 @@
 """A rule that stands alone: it can be saved, applied to new rows, and written as SQL."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +20,7 @@ from pigou.expressions.sql import quote, to_sql
 from pigou.policies.rule import Rule
 
 FORMAT, VERSION = "pigou policy", 1
+MOST_BYTES = 10_000_000
 _KINDS: dict[str, Any] = {
     "number": pl.Float64,
     "text": pl.String,
@@ -75,7 +75,7 @@ class Policy:
             policy._labels(pl.DataFrame(empty), 1)
             return policy
 
-        return read_document(Path(path), FORMAT, VERSION, build)
+        return read_document(Path(path), FORMAT, VERSION, build, MOST_BYTES)
 
     def _labels(self, frame: pl.DataFrame, n: int) -> pl.Series:
         arms = label_numbers(evaluate(self._expression, frame, n), Arms(self.arms), "the policy")
@@ -98,11 +98,6 @@ class Policy:
         rows = read(data)
         check_new_column(rows, column)
         return with_column(data, rows, self.labels(rows).alias(column))
-
-    def applied(self, batches: Iterator[Dataset], column: str) -> Iterator[pl.DataFrame]:
-        for rows in batches:
-            check_new_column(rows, column)
-            yield rows.frame.with_columns(self.labels(rows).alias(column))
 
     def sql(self) -> str:
         """An SQL expression for the arm's label, for DuckDB and SQLite. NULL is a missing value."""

@@ -8,18 +8,25 @@ from pathlib import Path
 
 import polars as pl
 
-from pigou.data import check_output
+from pigou.data import Dataset, check_output
 from pigou.data.reading import read_batches
-from pigou.data.writing import write_batches
+from pigou.data.writing import check_new_column, write_batches
 from pigou.policies.policy import Policy
-from pigou.verbs.result import DEFAULT_SEED, Result
+from pigou.verbs.result import DEFAULT_SEED, Result, verb
 from pigou.views import Block, Sentence, Table
+from pigou.views.figures import Intervals, Panel, Row
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Applied(Result):
     counts: dict[str, int]
     out: str
+
+    _question = "Who gets which arm?"
+    _assumptions = ("Each column means what it meant in the experiment, in the same units.",)
+
+    def _panels(self) -> list[Panel]:
+        return [Intervals("Rows by arm", "rows", [Row(*item) for item in self.counts.items()])]
 
     def _frame(self) -> pl.DataFrame:
         return pl.DataFrame({"arm": list(self.counts), "rows": list(self.counts.values())})
@@ -32,6 +39,7 @@ class Applied(Result):
         ]
 
 
+@verb
 def apply(
     policy: Policy | str | os.PathLike[str],
     data: object,
@@ -41,17 +49,20 @@ def apply(
     force: bool = False,
     where: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Applied:
     """Write the data's columns and each row's arm to `out`. For a frame, see `Policy.apply`."""
     check_output(Path(out), force, data, policy)
     loaded = policy if isinstance(policy, Policy) else Policy.load(policy)
     counts = Counter(dict.fromkeys(loaded.arms, 0))
 
-    def counted() -> Iterator[pl.DataFrame]:
-        batches = (rows.filter(rows.satisfies(where)) for rows in read_batches(data, encoding))
-        for frame in loaded.applied(batches, column):
-            counts.update(dict(frame.get_column(column).alias("arm").value_counts().iter_rows()))
-            yield frame
+    def counted() -> Iterator[Dataset]:
+        for batch in read_batches(data, encoding, sheet):
+            rows = batch.filter(batch.satisfies(where))
+            check_new_column(rows, column)
+            labels = loaded.labels(rows)
+            counts.update(dict(labels.alias("arm").value_counts().iter_rows()))
+            yield rows.with_typed([labels.alias(column)])
 
     write_batches(counted(), Path(out))
     return Applied(

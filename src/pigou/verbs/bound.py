@@ -24,7 +24,7 @@ from pigou.policies.families import rule_at
 from pigou.policies.policy import Policy
 from pigou.scores import Scorer, make_scorer
 from pigou.verbs.bound_result import LEARNED, Bound, PolicyGain
-from pigou.verbs.result import DEFAULT_SEED, check_count, check_level, generator
+from pigou.verbs.result import DEFAULT_SEED, check_count, check_level, generator, verb
 from pigou.views import amount, percent
 
 METHODS = ("auto", "ladder", "lf", "gms", "two-step", "self-normalized", *learned.METHODS)
@@ -53,6 +53,7 @@ class Request:
         return bool(several(self.rule) or several(self.cutoffs) or several(self.cells))
 
 
+@verb
 def bound(
     experiment: Experiment,
     *,

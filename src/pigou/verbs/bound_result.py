@@ -8,6 +8,7 @@ import polars as pl
 from pigou.policies import Rule
 from pigou.verbs.result import Result
 from pigou.views import Block, Sentence, Table, amount, percent, shortened
+from pigou.views.figures import Intervals, Panel, Row
 
 LEARNED = "learned policy"
 _MOST_PRINTED = 15
@@ -51,6 +52,21 @@ class Bound(Result):
     _precision: float
     _minimized: bool
 
+    _question = "How much does the best targeting gain, at the least?"
+
+    def _panels(self) -> list[Panel]:
+        rows = [
+            Row(p.description, p.estimate, p.lower_bound, chosen=p == self.policy)
+            for p in self._shown()
+        ]
+        over = _BASELINES.get(self.baseline, self.baseline)
+        title = f"Each rule's estimate, and its {percent(self.level)} lower bound"
+        return [Intervals(title, f"gain per person over {over}", rows)]
+
+    def _shown(self) -> list[PolicyGain]:
+        best = sorted(self.policies, key=lambda policy: -policy.lower_bound)[:_MOST_PRINTED]
+        return [policy for policy in self.policies if policy in best]
+
     def _frame(self) -> pl.DataFrame:
         return pl.DataFrame([asdict(policy) for policy in self.policies])
 
@@ -61,7 +77,6 @@ class Bound(Result):
         return amount(value, self._precision, math.floor)
 
     def _blocks(self) -> list[Block]:
-        shown = sorted(self.policies, key=lambda policy: -policy.lower_bound)[:_MOST_PRINTED]
         rows = [
             [
                 shortened(policy.description),
@@ -70,8 +85,7 @@ class Bound(Result):
                 self._show(policy.std_error),
                 self._floor(policy.lower_bound),
             ]
-            for policy in self.policies
-            if policy in shown
+            for policy in self._shown()
         ]
         summary = f"{self.n:,} rows; method {self.method}."
         if self.class_upper_bound is not None:

@@ -22,8 +22,9 @@ from pigou.experiment import Covariate
 from pigou.experiment.arms import label
 from pigou.experiment.options import Cuts, Names, Numbers, cut_columns, number, numbers, several
 from pigou.experiment.record import Record, Settings
-from pigou.verbs.result import Result, generator
+from pigou.verbs.result import Result, generator, verb
 from pigou.views import Block, Sentence, Table, amount
+from pigou.views.figures import Histogram, Intervals, Panel, Row
 
 Place = str | os.PathLike[str] | None
 _LEVELS_SHOWN = 6
@@ -63,6 +64,26 @@ class Design(Result):
     def record(self) -> Record:
         return self._record
 
+    _question = "Who goes into which arm?"
+    _assumptions = (
+        "The outcome is a smooth function of the covariates, plus noise that no design removes.",
+        "Units keep the arm that they are given, and one's treatment does not affect another.",
+    )
+
+    def _panels(self) -> list[Panel]:
+        procedure = Procedure(self._record.data, self._record.settings)
+        arm = procedure.recorded(self._record)
+        rng, draws = np.random.default_rng(0), int(np.clip(200_000 // len(arm), 8, 200))
+        draws = min(draws, 30) if self._record.settings.estimator == "bayes" else draws
+        errors = [procedure.risk(rng.permutation(arm)) ** 0.5 for _ in range(draws)]
+        title, axis = "Expected error, among random draws", "expected error, in s.d. of the outcome"
+        risk = Histogram(
+            title, axis, "complete randomisation", errors, ("this design", self.risk**0.5)
+        )
+        rows = [Row(row.covariate, row.difference) for row in self.balance[:30]]
+        balance = Intervals("Balance", "largest gap between arms' means, in s.d.", rows, reach=0.1)
+        return [balance, risk] if rows else [risk]
+
     def _frame(self) -> pl.DataFrame:
         means = {f"mean_{arm}": [row.means[arm] for row in self.balance] for arm in self.counts}
         return pl.DataFrame(
@@ -99,6 +120,7 @@ class Design(Result):
         ]
 
 
+@verb
 def design(
     data: object,
     *,
@@ -109,6 +131,7 @@ def design(
     force: bool = False,
     where: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     **options: Any,
 ) -> Design:
     """Assign units to arms with the least expected error. `options` are those of `design_settings`.
@@ -118,7 +141,7 @@ def design(
     """
     seed = secrets.randbits(48) if seed is None else seed
     rng = generator(seed)
-    whole = read(data, encoding)
+    whole = read(data, encoding, sheet)
     units = whole.filter(whole.matching(where))
     settings = design_settings(units, **options)
     if out is not None:
@@ -160,7 +183,7 @@ def design(
     if record is not None:
         kept.save(record)
     if out is not None:
-        write(units.frame.with_columns(in_order), Path(out))
+        write(units.with_typed([in_order]), Path(out))
     return result
 
 

@@ -21,8 +21,9 @@ from pigou.scores import Means, Scorer, make_scorer
 from pigou.scores.effects import average_effect
 from pigou.verbs.bound import Request, bound_sample
 from pigou.verbs.bound_result import LEARNED
-from pigou.verbs.result import DEFAULT_SEED, Result, check_level, generator
+from pigou.verbs.result import DEFAULT_SEED, Result, check_level, generator, verb
 from pigou.views import Block, Sentence, Table, amount, p_value, percent, shortened
+from pigou.views.figures import Intervals, Panel, Row
 
 MOST_CELLS = 2_000
 _MOST_PRINTED = 24
@@ -118,6 +119,18 @@ class Diagnosis(Result):
     trades: tuple[Trade, ...]
     verdict: str
 
+    _question = "Is there anything to target on?"
+
+    def _panels(self) -> list[Panel]:
+        rows = [Row(c.cell, c.estimate, c.lower, c.upper) for c in self.cells[:_MOST_PRINTED]]
+        mean = self.average_effect
+        rows.append(Row("everybody", mean.estimate, mean.lower, mean.upper, chosen=True))
+        title = f"Effects by cell, each with its own {percent(self.level)} interval"
+        return [Intervals(title, f'effect of arm "{self.arm}"', rows)]
+
+    def _report_blocks(self) -> list[Block]:
+        return [Sentence(self.verdict), *self._blocks()]
+
     def _frame(self) -> pl.DataFrame:
         return pl.DataFrame([asdict(cell) for cell in self.cells])
 
@@ -191,6 +204,7 @@ class Diagnosis(Result):
         return lines
 
 
+@verb
 def diagnose(
     experiment: Experiment,
     *,

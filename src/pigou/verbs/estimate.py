@@ -8,12 +8,12 @@ import polars as pl
 
 from pigou.errors import InputError, check_choice
 from pigou.experiment import Experiment, Sample, prepare
-from pigou.experiment.arms import label_numbers
 from pigou.scores import make_scorer
 from pigou.scores.compliers import Compliers, complier_effect
 from pigou.scores.effects import Effect, average_effect
-from pigou.verbs.result import DEFAULT_SEED, Result, check_count, check_level, generator
+from pigou.verbs.result import DEFAULT_SEED, Result, check_count, check_level, generator, verb
 from pigou.views import Block, Sentence, Table, amount, p_value, percent
+from pigou.views.figures import Intervals, Panel, Row
 
 METHODS = ("auto", "difference", "adjusted", "bayes")
 _NAMES = {
@@ -46,6 +46,17 @@ class Estimate(Result):
     level: float
     redraws: int
     _verb: str
+
+    _question = "Did it work, on average?"
+
+    def _panels(self) -> list[Panel]:
+        rows = []
+        for effect in self.effects:
+            rows.append(Row(f'arm "{effect.arm}"', effect.estimate, effect.lower, effect.upper))
+            if (taken := effect.compliers) and taken.estimate and taken.lower and taken.upper:
+                rows.append(Row("its compliers", taken.estimate, taken.lower, taken.upper))
+        title = f"Average effects, with {percent(self.level)} intervals"
+        return [Intervals(title, f'effect against "{self.control}"', rows)]
 
     def _frame(self) -> pl.DataFrame:
         rows = []
@@ -92,6 +103,7 @@ class Estimate(Result):
         ]
 
 
+@verb
 def estimate(
     experiment: Experiment,
     *,
@@ -232,7 +244,7 @@ def _randomisation_test(
     seen = ~np.isnan(rows.outcome)
     p_values = randomisation_p_values(
         procedure,
-        label_numbers(record.assignment, arms, "the record")[clusters.first],
+        procedure.recorded(record),
         clusters.index[sample.experiment.places[rows.position[seen]]],
         rows.outcome[seen],
         rows.weight[seen],

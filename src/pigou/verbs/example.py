@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pigou.data import check_output, write
+from pigou.data import Dataset, check_output, write
 from pigou.errors import check_choice
 from pigou.scenarios.examples import EXAMPLES
-from pigou.verbs.result import DEFAULT_SEED, Result, check_count, generator
+from pigou.verbs.result import DEFAULT_SEED, Result, check_count, generator, verb
 from pigou.views import Block, Sentence, amount
+from pigou.views.figures import Intervals, Panel, Row
 
 _POPULATION = 200_000
 
@@ -28,6 +29,13 @@ class Simulated(Result):
     one_arm_gain: float
     _data: pl.DataFrame = field(compare=False)
 
+    _question = "A simulated experiment"
+    _assumptions = ("Nothing: the data are simulated, and the truth is known.",)
+
+    def _panels(self) -> list[Panel]:
+        rows = [Row("the best policy", self.best_gain), Row("everybody alike", self.one_arm_gain)]
+        return [Intervals("The truth", "gain per person over treating nobody", rows)]
+
     def _frame(self) -> pl.DataFrame:
         return self._data
 
@@ -42,6 +50,7 @@ class Simulated(Result):
         ]
 
 
+@verb
 def example(
     name: str = "training",
     *,
@@ -58,7 +67,7 @@ def example(
     frame, _ = chosen.draw(n, generator(seed))
     if out is not None:
         check_output(Path(out), force)
-        write(frame, Path(out))
+        write(Dataset(frame, name), Path(out))
     _, gains = chosen.draw(_POPULATION, np.random.default_rng(0))
     return Simulated(
         name=name,

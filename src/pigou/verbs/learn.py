@@ -32,7 +32,7 @@ from pigou.policies.search.trees import MOST_DEPTH, TreeSearch
 from pigou.scores import Means, Scorer, make_scorer
 from pigou.scores.dealing import Folds
 from pigou.verbs.learn_result import BudgetPoint, LeafEffect, Learned
-from pigou.verbs.result import DEFAULT_SEED, check_count, check_level, generator
+from pigou.verbs.result import DEFAULT_SEED, check_count, check_level, generator, verb
 from pigou.views import amount
 
 HOLDOUT = 0.25
@@ -42,6 +42,7 @@ _CURVE = np.linspace(0.1, 1, 10)
 Finder = Callable[[Task, Sequence[float]], list[Found]]
 
 
+@verb
 def learn(
     experiment: Experiment,
     *,
@@ -162,7 +163,7 @@ def learn(
         seed=seed,
         notes=(*sample.notes, *_notes(found, kind, clock, bool(judges.any()))),
         _library=experiment.data.library,
-        _outline=_outline(found, sample),
+        _paths=tuple(path for path, _ in found.leaves),
         _precision=gain[1] or over_best[1],
     )
 
@@ -313,20 +314,6 @@ def _leaves(sample: Sample, found: Found, gains: Floats, judges: Bools) -> tuple
         share = float(np.average(inside, weights=rows.weight))
         out.append(LeafEffect(text, sample.arms.labels[arm], share, effects, errors))
     return tuple(out)
-
-
-def _outline(found: Found, sample: Sample) -> tuple[tuple[str, int | None], ...]:
-    lines: list[tuple[str, int | None]] = []
-    shown = set()
-    for index, (path, arm) in enumerate(found.leaves):
-        for depth, (question, answer) in enumerate(path):
-            if path[: depth + 1] not in shown:
-                shown.add(path[: depth + 1])
-                rest = "else" if "None" in question else "else, or if missing"
-                lines.append(("  " * depth + (f"if {question}:" if answer else f"{rest}:"), None))
-        start = lines.pop()[0] if path else "for everybody:"
-        lines.append((f"{start} {write_value(sample.arms.labels[arm])}", index))
-    return tuple(lines)
 
 
 def _notes(found: Found, kind: str, clock: Clock, held_out: bool) -> list[str]:

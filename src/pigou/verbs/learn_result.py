@@ -1,13 +1,14 @@
 """The result of `learn`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import polars as pl
 
 from pigou.policies.policy import Policy
 from pigou.verbs.result import Result
 from pigou.views import Block, Sentence, Table, amount, percent
+from pigou.views.figures import Band, Branches, Curve, Intervals, Panel, Row
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,43 @@ class Learned(Result):
     n_searched: int
     leaves: tuple[LeafEffect, ...]
     curve: tuple[BudgetPoint, ...]
-    _outline: tuple[tuple[str, int | None], ...]  # the tree's lines, and each one's leaf
+    _paths: tuple[tuple[tuple[str, bool], ...], ...]  # each leaf's questions and answers
     _precision: float
+
+    _question = "Whom should we treat?"
+
+    def _panels(self) -> list[Panel]:
+        panels: list[Panel] = []
+        if self.leaves:
+            leaves = [
+                (
+                    path,
+                    f'give "{leaf.arm}"\n{leaf.share:.1%} of people',
+                    leaf.arm != self.policy.arms[0],
+                )
+                for path, leaf in zip(self._paths, self.leaves, strict=True)
+            ]
+            panels.append(Branches("The rule", leaves))
+        rows = [
+            Row("over treating nobody", self.estimate, self.lower_bound),
+            Row("over one arm for everybody", self.targeting_estimate, self.targeting_lower_bound),
+        ]
+        title = f"Its gain, and the {percent(self.level)} lower bound"
+        panels.append(Intervals(title, "gain per person", rows))
+        if self.curve:
+            x, _, gain, lower, upper = zip(*map(astuple, self.curve), strict=True)
+            band = Band(f"{percent(self.level)}, all at once", lower, upper)
+            panels.append(
+                Curve(
+                    "Gain against budget",
+                    "budget: share treated, or mean cost",
+                    "gain per person",
+                    x,
+                    gain,
+                    [band],
+                )
+            )
+        return panels
 
     def _frame(self) -> pl.DataFrame:
         if not self.leaves:
@@ -84,7 +120,7 @@ class Learned(Result):
         )
         finding = (
             f"The policy treats {self.share:.1%}. With {percent(self.level)} confidence {nobody}.\n"
-            f"{best.capitalize()}."
+            f"I{best[1:]}."
         )
         curve = [
             [f"{p.budget:.4g}", f"{p.used:.4g}", *map(self._show, (p.estimate, p.lower, p.upper))]
@@ -108,10 +144,26 @@ class Learned(Result):
         where = f", by {len(self.policy.definitions)} learned terms" * bool(self.policy.definitions)
         return f"Give {self.policy.rule}{where}."
 
+    def _outline(self) -> list[tuple[str, int | None]]:
+        """The tree's lines, and the leaf that each one ends in."""
+        lines: list[tuple[str, int | None]] = []
+        shown = set()
+        for index, (path, leaf) in enumerate(zip(self._paths, self.leaves, strict=True)):
+            for depth, (question, answer) in enumerate(path):
+                if path[: depth + 1] not in shown:
+                    shown.add(path[: depth + 1])
+                    rest = "else" if "None" in question else "else, or if missing"
+                    lines.append(
+                        ("    " * depth + (f"if {question}:" if answer else f"{rest}:"), None)
+                    )
+            start = lines.pop()[0] if path else "for everybody:"
+            lines.append((f'{start} "{leaf.arm}"', index))
+        return lines
+
     def _tree(self) -> Table:
         treated = self.policy.arms[1:]
         rows = []
-        for text, index in self._outline:
+        for text, index in self._outline():
             leaf = None if index is None else self.leaves[index]
             cells = [""] * (1 + len(treated))
             if leaf is not None:

@@ -24,11 +24,12 @@ from pigou.verbs.optimum import (
     Optimum,
     Point,
 )
-from pigou.verbs.result import DEFAULT_SEED, check_level, generator
+from pigou.verbs.result import DEFAULT_SEED, check_level, generator, verb
 
 ALMOST_AS_GOOD = 0.05
 
 
+@verb
 def optimize(
     experiment: Experiment,
     *,

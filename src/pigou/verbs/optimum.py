@@ -1,12 +1,13 @@
 """The result of `optimize`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from pigou.verbs.result import Result
 from pigou.views import Block, Sentence, Table, amount, percent
+from pigou.views.figures import Band, Curve, Panel, Surface
 
 Policy = dict[str, float]
 _PRINTED = 11
@@ -86,6 +87,45 @@ class Optimum(Result):
     doses: tuple[DoseMean, ...]
     curve: tuple[Point, ...]
     _outcome: str
+
+    _question = "Which policy is best?"
+    _assumptions = (
+        "Doses were assigned at random, or as good as at random given the strata and covariates.",
+        "Between the doses tried, the response is as smooth as the prior allows.",
+        "The objective, and its value of money, are the decision maker's own.",
+    )
+
+    def _panels(self) -> list[Panel]:
+        names, frame = list(self.optimum), self._frame()
+        if len(names) > 1:
+            across, up = (f"at_{name}" for name in names[:2])
+            best = frame.group_by(across, up, maintain_order=True).agg(pl.col("welfare").max())
+            title = "Expected welfare, and its optimum" + ", at the best other inputs" * (
+                len(names) > 2
+            )
+            x, y, height = (column.to_list() for column in best)
+            mark = self.optimum[names[0]], self.optimum[names[1]]
+            return [Surface(title, names[0], names[1], x, y, height, mark)]
+        (name,), level = names, percent(self.level)
+
+        def curve(title: str, of: str, up: str) -> Curve:
+            bands = [
+                Band(
+                    label,
+                    frame[f"{of}{kind}_lower"].to_list(),
+                    frame[f"{of}{kind}_upper"].to_list(),
+                )
+                for kind, label in (
+                    ("_band", f"{level}, all at once"),
+                    ("", f"{level}, each point"),
+                )
+            ]
+            x, y = frame["at"].to_list(), frame[of].to_list()
+            return Curve(title, name, up, x, y, bands, ("optimum", self.optimum[name]))
+
+        data: list[Any] = [(d.at, d.estimate, 2 * d.std_error) for d in self.doses]
+        response = replace(curve("The response", "response", self._outcome), points=data)
+        return [response, curve("Welfare", "welfare", "welfare")]
 
     def _frame(self) -> pl.DataFrame:
         frame = pl.DataFrame([asdict(point) for point in self.curve])

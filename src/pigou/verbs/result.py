@@ -1,19 +1,34 @@
 """What every verb's result has, and the options that every verb checks."""
 
+import os
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields, is_dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import wraps
 from numbers import Integral
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar, ParamSpec, TypeVar
 
 import numpy as np
 import polars as pl
 
 from pigou.data import to_native
+from pigou.data.writing import whole_file
 from pigou.errors import InputError
-from pigou.experiment.options import number
-from pigou.views import Block, Notes, render
+from pigou.experiment.options import number, write_call
+from pigou.progress import working
+from pigou.views import Block, Notes, Sentence, render
+from pigou.views.figures import Panel
 
 DEFAULT_SEED = 0
+PICTURES = (".png", ".svg", ".pdf")
+RANDOMISED = (
+    "Arms were assigned at random, within any strata and clusters declared; or, with a fitted "
+    "propensity, as good as at random given the covariates.",
+    "One unit's treatment does not change another's outcome.",
+    "The people to be treated later resemble those in the experiment.",
+    "No harm is so rare that the sample has missed it altogether.",
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -23,12 +38,19 @@ class Result(ABC):
     seed: int
     notes: tuple[str, ...]
     _library: str = field(compare=False)
+    _call: str = field(default="", compare=False)
+    _question: ClassVar[str]
+    _assumptions: ClassVar[tuple[str, ...]] = RANDOMISED
 
     @abstractmethod
-    def _blocks(self) -> list[Block]: ...
+    def _blocks(self) -> list[Block]:
+        """The first is the finding."""
 
     @abstractmethod
     def _frame(self) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def _panels(self) -> list[Panel]: ...
 
     def tidy(self) -> Any:
         """The main table, in the frame library that the data came in; Polars for a file."""
@@ -38,8 +60,68 @@ class Result(ABC):
         """What `--json` prints."""
         return _plain(self)
 
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """A matplotlib figure, saved too if a .png, .svg or .pdf file is named."""
+        from pigou.views import plots
+
+        figure = plots.draw(self._panels())
+        if path is not None:
+            check_suffix(Path(path), PICTURES)
+            with whole_file(Path(path)) as draft:
+                draft.write_bytes(plots.encode(figure, draft.suffix.lower()[1:]))
+        return figure
+
+    def report(self, path: str | os.PathLike[str], command: str | None = None) -> None:
+        """Write one self-contained HTML page. `command` replaces the call that it shows."""
+        from importlib.metadata import version
+
+        from pigou.views import html, plots
+
+        check_suffix(Path(path), (".html", ".htm"))
+        finding, *blocks = self._report_blocks()
+        assert isinstance(finding, Sentence)
+        text = html.page(
+            plots.encode(self.plot(), "svg"),
+            question=self._question,
+            finding=finding.text.split("\n"),
+            blocks=blocks,
+            rows=f"{self.n:,} rows were used, and {self.n_dropped:,} dropped.",
+            notes=Notes(self.notes),
+            assumptions=Notes(self._assumptions),
+            command=command or self._call,
+            version=version("pigou"),
+            seed=self.seed,
+        )
+        with whole_file(Path(path)) as draft:
+            draft.write_text(text, encoding="utf-8")
+
+    def _report_blocks(self) -> list[Block]:
+        return self._blocks()
+
     def __repr__(self) -> str:
         return render([*self._blocks(), Notes(self.notes)])
+
+    def _repr_html_(self) -> str:
+        from pigou.views import html
+
+        return html.fragment([*self._report_blocks(), Notes(self.notes)])
+
+
+Options = ParamSpec("Options")
+Out = TypeVar("Out", bound=Result)
+
+
+def verb(function: Callable[Options, Out]) -> Callable[Options, Out]:
+    """Shows progress while the verb runs, and gives its result the call that reproduces it."""
+
+    @wraps(function)
+    def run(*arguments: Options.args, **options: Options.kwargs) -> Out:
+        with working(function.__name__):
+            result = function(*arguments, **options)
+        seeded = options | ({"seed": result.seed} if result.seed != DEFAULT_SEED else {})
+        return replace(result, _call=write_call(function.__name__, arguments, seeded))
+
+    return run
 
 
 def _plain(value: Any) -> Any:
@@ -53,9 +135,16 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f'cannot write "{path}". Its name must end in {" or ".join(suffixes)}.')
+
+
 def check_level(level: float) -> None:
-    if not 0.5 < number(level, "--level") < 1:
-        raise InputError(f"--level is {level}, but must be above 0.5 and below 1, such as 0.95.")
+    if not 0.5 < number(level, "--level") <= 0.9999:
+        raise InputError(
+            f"--level is {level}, but must be above 0.5 and at most 0.9999, such as 0.95."
+        )
 
 
 def check_count(value: object, option: str, least: int) -> None:

@@ -3,11 +3,13 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from numba import config
+
+from pigou.progress import track
 
 Item = TypeVar("Item")
 Out = TypeVar("Out")
@@ -38,17 +40,19 @@ class Clock:
             )
             logging.getLogger("pigou").warning("The exact search may take %s; %s.", length, ending)
 
-    def map(self, function: Callable[[Item], Out], items: Iterable[Item], small: bool) -> list[Out]:
+    def map(self, function: Callable[[Item], Out], items: Sequence[Item], small: bool) -> list[Out]:
         """On all cores unless the work is small. Past the limit, all but the first are skipped."""
 
         def run(numbered: tuple[int, Item]) -> list[Out]:
             return [] if numbered[0] and self.expired() else [function(numbered[1])]
 
         threads = min(config.NUMBA_NUM_THREADS, os.cpu_count() or 1)  # type: ignore[attr-defined]
-        if small or threads == 1:
+        # Even on one thread a pool helps: this one stays free to hear Ctrl-C.
+        if small:
             return [out for done in map(run, enumerate(items)) for out in done]
         pool = ThreadPoolExecutor(threads)
         try:
-            return [out for done in pool.map(run, enumerate(items)) for out in done]
+            results = track(pool.map(run, enumerate(items)), "search", len(items))
+            return [out for done in results for out in done]
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
