@@ -83,3 +83,25 @@ def test_other_encodings_need_to_be_named(tmp_path):
     with pytest.raises(InputError, match="--encoding"):
         read(path)
     assert read(path, "latin-1").column("a").to_list() == ["Zürich"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a;v\n" + "1,5;2,25\n" * 50, [2.25] * 50),
+        ("a,v\n1,'t Hof\n2,x'\n", ["'t Hof", "x'"]),
+        ("a,v\n" + "1,p\n" * 30_000 + '2,"x, y"\n', ["p"] * 30_000 + ["x, y"]),
+        ("Report,,\n,,\na,b,v\r\n1,2,3\n  \n4,5,6\r\n", [3, 6]),
+        ("a,v\n1,Zu\u0308rich\n", ["Z\u00fcrich"]),
+    ],
+    ids=["decimal commas", "apostrophes", "a late quote", "a padded title", "accents"],
+)
+def test_text_that_misleads_a_sniffer_is_read_rightly(tmp_path, text, expected):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    assert read(tmp_path / "t.csv").column("v").to_list() == expected
+
+
+def test_a_row_with_too_many_cells_is_named(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n1,2\n3,4\n5,6,7\n8,9\n")
+    with pytest.raises(InputError, match=r"row 3 of t\.csv has more cells"):
+        read(tmp_path / "t.csv")

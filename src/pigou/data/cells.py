@@ -25,7 +25,7 @@ def interpret(column: pl.Series) -> pl.Series:
         return column.dt.total_microseconds() / 1e6
     if dtype in (pl.Boolean, pl.Date):
         return column
-    text = column.cast(pl.String).str.strip_chars()
+    text = as_text(column)
     present = without_missing(text)
     if not present.str.contains(r"^0\d+$").any():  # 007 is a label
         for attempt in (_numbers, _truths, _dates):
@@ -33,6 +33,11 @@ def interpret(column: pl.Series) -> pl.Series:
             if values.null_count() == present.null_count():
                 return values.fill_nan(None) if values.dtype.is_float() else values
     return text.set(text == "", None)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Without surrounding spaces, and with each accented letter in one form."""
+    return column.cast(pl.String).str.strip_chars().str.normalize("NFC")
 
 
 def without_missing(text: pl.Series) -> pl.Series:
@@ -50,8 +55,10 @@ def _numbers(text: pl.Series) -> pl.Series:
 
 def read_numbers(text: pl.Series) -> pl.Series:
     """Text as numbers, with null where a cell is not one. Commas are read one way a column."""
-    has_comma = text.str.contains(",", literal=True)
-    if has_comma.any():
+    if text.str.contains(r"\d\s\d{3}").any():
+        grouped = text.str.contains(r"^[+-]?\d{1,3}(\s\d{3})+([.,]\d+)?$").fill_null(False)
+        text = text.str.replace_all(r"\s", "").zip_with(grouped, text)
+    if text.str.contains(",", literal=True).any():
         numeric = text.filter(text.str.contains(r"^[+-]?\d[\d.,eE+-]*$"))
         decimal = numeric.str.contains(_DECIMAL_COMMA).all()
         thousands = numeric.str.contains(_THOUSANDS_COMMA).all()
@@ -75,9 +82,12 @@ def _truths(text: pl.Series) -> pl.Series:
 
 
 def _dates(text: pl.Series) -> pl.Series:
-    """ISO dates only: 01/02/2024 is ambiguous, and stays text."""
+    """Only forms that leave no doubt: 01/02/2024 stays text."""
     if text.str.contains(r"^\d{4}-\d\d-\d\d[ T]").any():
         return text.str.replace("T", " ").str.to_datetime(
             "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False
         )
-    return text.str.to_date("%Y-%m-%d", strict=False)
+    if text.str.contains(r"^\d\d? [A-Za-z]{3} \d{4}$").any():
+        return text.str.to_date("%d %b %Y", strict=False)
+    ordered = text.str.replace(r"^(\d{4})/(\d+)/", "$1-$2-").str.extract(r"^(\d{4}-.*)")
+    return ordered.str.to_date("%Y-%m-%d", strict=False)

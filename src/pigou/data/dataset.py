@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from pigou.arrays import Bools, Floats, Ints
-from pigou.data.cells import interpret, read_numbers, without_missing
+from pigou.data.cells import as_text, interpret, read_numbers, without_missing
 from pigou.errors import InputError, suggestion
 from pigou.expressions import Expression, evaluate, parse
 
@@ -72,7 +72,7 @@ class Dataset:
         """A column as a saved policy expects it, whatever these rows alone would make of it."""
         if dtype == pl.String and name in self.frame.columns:
             raw = self.frame.get_column(name)
-            text = raw.cast(pl.String).str.strip_chars()
+            text = as_text(raw)
             text = text.str.strip_suffix(".0").replace("NaN", "") if raw.dtype.is_float() else text
             return text.set(text == "", None)
         column = self.column(name)

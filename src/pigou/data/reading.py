@@ -1,18 +1,14 @@
-"""A path or a frame to a `Dataset`. Delimited text is read as text; `cells` gives it types."""
+"""A path or a frame to a `Dataset`."""
 
-import glob
-import gzip
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from pigou.data.dataset import Dataset
+from pigou.data.delimited import read_delimited
 from pigou.data.workbooks import EXCEL, LABELLED, read_excel, read_labelled
 from pigou.errors import InputError
 
@@ -49,7 +45,7 @@ def read_batches(
         return
     frames = _read_parquet(path)
     if delimited:
-        frames = _read_delimited(path) if encoding is None else _read_encoded(path, encoding)
+        frames = read_delimited(path, encoding)
     done = 0
     for frame in frames:
         yield Dataset(frame, path.name, rows=np.arange(done + 1, done + frame.height + 1))
@@ -88,52 +84,3 @@ def _read_frame(data: object) -> Dataset:
             series = pl.Series([None if missing else str(cell) for cell, missing in cells])
         columns.append(series.alias(str(column.name)))
     return Dataset(pl.DataFrame(columns), "the data", frame.implementation.value)
-
-
-def _read_encoded(path: Path, encoding: str) -> Iterator[pl.DataFrame]:
-    """DuckDB lacks most encodings, Windows' among them, so it is given a copy in UTF-8."""
-    opener: Any = gzip.open if path.suffix == ".gz" else open
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, path.name.removesuffix(".gz"))
-        try:
-            with (
-                opener(path, "rt", encoding=encoding) as text,
-                copy.open("w", encoding="utf-8") as out,
-            ):
-                shutil.copyfileobj(text, out)
-        except (LookupError, UnicodeError, OSError) as error:
-            raise InputError(
-                f"cannot read {path.name} with --encoding {encoding}: {error}"
-            ) from None
-        yield from _read_delimited(copy)
-
-
-def _read_delimited(path: Path) -> Iterator[pl.DataFrame]:
-    import duckdb
-    import pyarrow as pa
-
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        connection.execute("SET enable_progress_bar = false")
-        try:
-            relation = connection.read_csv(
-                glob.escape(str(path.resolve())),
-                header=True,
-                all_varchar=True,
-                comment="",
-                hive_partitioning=False,
-            )
-            names, empty = [name.strip() for name in relation.columns], True
-            for batch in pa.RecordBatchReader.from_stream(relation):
-                frame, empty = (
-                    pl.DataFrame(batch).rename(dict(zip(relation.columns, names, strict=True))),
-                    False,
-                )
-                yield frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-            if empty:
-                yield pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-        except (duckdb.Error, pl.exceptions.PolarsError, pa.ArrowException, OSError) as error:
-            cause = " ".join(str(error).split("Possible")[0].split())
-            raise InputError(
-                f"cannot read {path.name} as delimited text. If it is not UTF-8, give its "
-                f"--encoding (such as cp1252); otherwise mend the file. {cause}"
-            ) from None

@@ -1,16 +1,17 @@
 """Excel, Stata and SPSS files, which hold typed columns and may hold value labels."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from pigou.data.dataset import Dataset
+from pigou.data.headers import MOST_TITLE_ROWS, column_names, header_row, without_empty_rows
 from pigou.errors import InputError, listing, suggestion
 
 EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
 LABELLED = (".dta", ".sav", ".zsav")
-_MOST_TITLE_ROWS = 30
 _MOST_SHEET_ROWS = 1_048_575
 
 
@@ -28,25 +29,22 @@ def _tidied(column: pl.Series) -> pl.Series:
 def read_excel(path: Path, sheet: str | None) -> Dataset:
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
     try:
         book = fastexcel.read_excel(path)
         name = _choose_sheet(book, path, sheet)
         top = book.load_sheet(
-            name, header_row=None, skip_rows=0, n_rows=_MOST_TITLE_ROWS, dtypes="string"
+            name, header_row=None, skip_rows=0, n_rows=MOST_TITLE_ROWS, dtypes="string"
         )
-        filled = [sum(bool(x and x.strip()) for x in row) for row in top.to_polars().iter_rows()]
-        # A title fills a cell or two of its row; the header fills most of the widest row.
-        header = next((k for k, cells in enumerate(filled) if cells > 0.6 * max(filled)), 0)
+        header = header_row(top.to_polars().rows())
         frame = book.load_sheet(name, header_row=header, schema_sample_rows=None).to_polars()
-        frame = pl.DataFrame([_tidied(column).alias(column.name.strip()) for column in frame])
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         raise InputError(
             f"cannot read {path.name} as a workbook: {str(error).splitlines()[0]}"
         ) from None
     used = [c for c in frame if not (c.name.startswith("__UNNAMED__") and c.null_count() == len(c))]
-    frame = pl.DataFrame(used)
-    if frame.width:
-        frame = frame.filter(pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != ""))
+    names = column_names([column.name for column in used])
+    frame = without_empty_rows(pl.DataFrame(dict(zip(names, map(_tidied, used), strict=True))))
     return Dataset(
         frame, path.name if len(book.sheet_names) == 1 else f'{path.name}, sheet "{name}"'
     )

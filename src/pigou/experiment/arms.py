@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -23,7 +24,7 @@ def label(value: object) -> str:
 
 
 def _key(value: object) -> str:
-    return " ".join(label(value).casefold().split())
+    return " ".join(normalize("NFC", label(value)).casefold().split())
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,9 @@ def _describe(data: Dataset, name: str, categorical: bool) -> Covariate:
         numeric = levels.str.contains(r"^[+-]?(0|[1-9]\d*)([.,]\d+)?$")
         if numeric.sum() > 0.9 * len(levels) and not levels.str.contains(r"^0\d+$").any():
             data.numbers(name, "Correct it, or declare the column with --categorical.")
+        if levels.str.contains(r"^\d\d?[./-]\d\d?[./-]\d{2,4}$").all():
+            remedy = "which may have the day or the month first. Write dates as 2024-01-31."
+            data.refuse(column.is_not_null().to_numpy(), name, remedy)
     return Covariate(name, "category", tuple(levels))
 
 
@@ -82,6 +85,7 @@ def refuse_ids(data: Dataset, names: Sequence[str]) -> None:
             continue
         if start.n_unique() < len(start) or column.n_unique() < len(column):
             continue
+        _describe(data, name, categorical=False)  # a stray word among numbers has its own message
         if whole:
             expected_repeats = len(column) ** 2 / (2 * float(np.ptp(column.to_numpy())))
             if expected_repeats < 20 and not _ID_NAME.search(name):

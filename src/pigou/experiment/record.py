@@ -3,7 +3,7 @@
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 import polars as pl
@@ -132,6 +132,9 @@ class Record:
         given: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in body["settings"].items()
         }
+        for name, kind in get_type_hints(Settings).items():
+            if not _is_a(given[name], kind):
+                raise ValueError(f'the setting "{name}" is {given[name]!r}')
         settings = Settings(**given)
         assignment = pl.Series(body["assignment"], dtype=pl.String)
         units = pl.DataFrame([_column(name, **body["units"][name]) for name in settings.columns])
@@ -174,6 +177,15 @@ class Record:
         if ours.n_unique() < len(ours):
             raise InputError(f'the ids in "{name}" need their leading zeros. Save them as text.')
         return theirs.replace_strict(ours, np.arange(len(ours)), return_dtype=pl.Int64).to_numpy()
+
+
+def _is_a(value: Any, kind: Any) -> bool:
+    container, parts = get_origin(kind), get_args(kind)
+    if container is dict:
+        return isinstance(value, dict) and all(_is_a(item, parts[1]) for item in value.values())
+    if container in (tuple, list):
+        return isinstance(value, container) and all(_is_a(item, parts[0]) for item in value)
+    return isinstance(value, int | float if kind is float else kind)
 
 
 def _column(name: str, type: str, values: list[Any]) -> pl.Series:

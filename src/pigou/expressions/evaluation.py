@@ -150,7 +150,7 @@ class _Compiler:
                 raise _MismatchError("`is` can only be followed by None; use == for other values")
             case ast.In(), ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
                 matches = [self.compare(left, ast.Eq(), item) for item in items]
-                return pl.any_horizontal(pl.lit(False), *matches)
+                return pl.any_horizontal(self.value(left)[0].is_null() & False, *matches)
             case ast.In(), _:
                 raise _MismatchError("`in` needs a list, such as [1, 2]")
         a, b, _ = self.alike(left, right)

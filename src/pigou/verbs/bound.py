@@ -28,7 +28,7 @@ from pigou.verbs.result import DEFAULT_SEED, check_count, check_level, generator
 from pigou.views import amount, percent
 
 METHODS = ("auto", "ladder", "lf", "gms", "two-step", "self-normalized", *learned.METHODS)
-LEARNED_SHARE = 0.1  # of the error, set aside for the ladder's learned rung
+LEARNED_SHARE = 0.2  # of the error, set aside for the ladder's learned rung
 LEARNED_UNITS = 500  # with fewer, there is no such rung
 Saved = Policy | str | os.PathLike[str]
 _MOST_LISTED = 200
