@@ -67,7 +67,7 @@ def main():
         targets.check("the same, in memory", "", "", memory, least=20)
 
     ten = {"covariates": 10}
-    cost, peer = measure(ours, ROWS, ten, {}), measure(doubleml_scores, 10)
+    cost, peer = measure(ours, ROWS, ten, {}, repeats=9), measure(doubleml_scores, 10, repeats=9)
     job = "default bound, 100,000 rows, 10 covariates"
     targets.check(job, cost, f"DoubleML's scores: {peer}", peer.seconds / cost.seconds, least=2)
     larger = measure(ours, 10 * ROWS, ten, {}, repeats=3)
@@ -94,6 +94,9 @@ def main():
         "50,000 pairs, 10 covariates": (ROWS, ten | {"block": 2}),
     }.items():
         targets.show(job, measure(ours, size, settings, {}, repeats=3))
+    cells = {"cells": [f"x{j}={','.join(map(str, CUTS[10:-5:10]))}" for j in (1, 2, 3)]}
+    targets.show("100,000 rows, 1,000 cells", measure(ours, ROWS, {}, cells, repeats=3))
+    targets.show("100,000 cutoffs", measure(ours, ROWS, {}, {"cutoffs": "x1"}, repeats=3))
     targets.finish()
 
 

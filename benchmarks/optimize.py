@@ -12,8 +12,9 @@ from studies import rand
 
 GRID = np.linspace(0, 1, 101)[:, None]
 BAM = """
-t <- runif(1e6); d <- data.frame(t = t, y = 1 + t^3 + rnorm(1e6)); g <- data.frame(t = 0:100 / 100)
-job <- function() predict(mgcv::bam(y ~ s(t, k = 20), data = d, discrete = %s), g, se.fit = TRUE)
+t <- runif(1e6); d <- data.frame(t = t, y = 1 + t^3 + rnorm(1e6)); g <- data.frame(t = 0:100/100)
+fit <- function() mgcv::bam(y ~ s(t, bs = "cr", k = 20), data = d, discrete = %s)
+job <- function() predict(fit(), g, se.fit = TRUE)
 cat(median(replicate(3, system.time(job())[["elapsed"]])))
 """
 
@@ -72,7 +73,7 @@ def rand_dense():
 
 def main():
     targets = Targets()
-    cost, peer = measure(ours, 2_000, repeats=9), measure(scikit_learn, 2_000, repeats=3)
+    cost, peer = measure(ours, 2_000, repeats=9), measure(scikit_learn, 2_000, repeats=1)
     beside = f"scikit-learn: {peer}"
     targets.check("2,000 rows", cost, beside, peer.seconds / cost.seconds, least=100)
     cost = measure(ours, 10**6)

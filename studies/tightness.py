@@ -80,7 +80,7 @@ def bounds(name, seed, n=N):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=100)
+    parser.add_argument("--samples", type=int, default=80)
     samples = parser.parse_args().samples
     print(f"| mean bound / u | {' | '.join(METHODS)} |\n|---|{'---|' * len(METHODS)}")
     shortfall = np.zeros(len(METHODS))

@@ -90,7 +90,7 @@ def _read(path: Path) -> Iterator[pl.DataFrame]:
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
         connection.execute("SET enable_progress_bar = false")
         done = 0
-        result: Any = connection.execute(_QUERY, settings | {"columns": columns})
+        result: Any = connection.sql(_QUERY, params=settings | {"columns": columns})
         for batch in result.to_arrow_reader():
             frame = without_empty_rows(pl.DataFrame(batch))
             extra = frame.drop_in_place(frame.columns[-1]).str.strip_chars().fill_null("") != ""

@@ -29,7 +29,7 @@ SMALL_STRATUM = 5
 FEWEST_BLOCKS = 6
 # Generous, because a difference that goes unnoticed is what breaks the level: at 0.05, arms of
 # 250 that lost 10% and 19% gave a false gain in one sample of ten.
-UNEQUAL_LOSS_P = 0.25
+UNEQUAL_LOSS_P = 1 / 3
 
 
 @dataclass(frozen=True)
