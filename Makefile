@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test studies bench
+.PHONY: demo test study bench
 
 demo: .venv/.package
 	$(BIN)/pigou example training --out .venv/training.csv --force
@@ -15,12 +15,12 @@ test: .venv/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
-studies: .venv/.package
-	$(BIN)/python -m studies.tightness
-	$(BIN)/python -m studies.coverage
+# For example: make study NAME=coverage, or make bench NAME=bound. See docs/evidence.md.
+study: .venv/.bench
+	$(BIN)/python -m studies.$(NAME)
 
 bench: .venv/.bench
-	$(BIN)/python -m benchmarks.bound
+	$(BIN)/python -m benchmarks.$(NAME)
 
 # Dependency groups need pip 25.1.
 .venv/.package: pyproject.toml
