@@ -8,6 +8,8 @@ from hypothesis import settings
 
 from pigou.cli import main
 
+pytest.register_assert_rewrite("tests.streams.comparing")
+
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -1,7 +1,11 @@
-"""Array types, and the grouped sums that every layer needs."""
+"""Array types, and the sums and hashes that every layer needs."""
 
 import math
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from operator import add
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +15,61 @@ from scipy import sparse
 Floats = NDArray[Any]
 Ints = NDArray[Any]
 Bools = NDArray[Any]
+
+
+class Each(tuple):  # type: ignore[type-arg]
+    """A tuple that adds item by item."""
+
+    def __add__(self, other: "Each") -> "Each":  # type: ignore[override]
+        return Each(map(add, self, other))
+
+
+class Additive:
+    """For a dataclass whose fields all add."""
+
+    def __add__(self, other: Self) -> Self:
+        names = [field.name for field in fields(self)]  # type: ignore[arg-type]
+        return type(self)(*(getattr(self, name) + getattr(other, name) for name in names))
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The least and greatest of some values. Adding two spans both."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Floats) -> "Extent":
+        return cls(values.min(initial=np.inf), values.max(initial=-np.inf))
+
+    def __add__(self, other: "Extent") -> "Extent":
+        return Extent(min(self.low, other.low), max(self.high, other.high))
+
+
+def add_up(parts: Iterable[Any]) -> Any:
+    """The sum of the parts that are not None; None if there is no other."""
+    total = None
+    for part in parts:
+        if part is not None:
+            total = part if total is None else total + part
+    return total
+
+
+def scramble(keys: Ints, salt: int) -> Ints:
+    """A bijective hash to 64 bits: the finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
+    x = keys.astype(np.uint64)
+    x *= np.uint64(0x9E3779B97F4A7C15)
+    x += np.uint64(salt)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        x ^= x >> np.uint64(shift)
+        x *= np.uint64(factor)
+    x ^= x >> np.uint64(31)
+    return x
+
+
+def draw_salt(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63))
 
 
 def group_sums(group: Ints, values: Floats, groups: int) -> Floats:
@@ -24,6 +83,29 @@ def group_sums(group: Ints, values: Floats, groups: int) -> Floats:
     return sums.reshape(groups, *values.shape[1:])
 
 
+def pick(table: Floats, column: Ints) -> Floats:
+    """From each row of the table, the entry in its own column."""
+    if table.strides[0] == 0 and len(table):  # the rows are all the same
+        return table[0].take(column)
+    if column.strides == (0,) and len(column):
+        return table[:, column[0]]
+    return np.ravel(table.T).take(column * len(table) + np.arange(len(table)))
+
+
+def by_group(values: Floats, group: Ints) -> Floats:
+    """Each row's entry or row of `values`, stored once if they are all the same."""
+    if (values == values[0]).all():
+        return np.broadcast_to(values[0], (len(group), *values.shape[1:]))
+    return values.T.take(group, axis=-1).T
+
+
+def intervals(cuts: Floats, values: Floats) -> Ints:
+    """How many of the sorted cuts each value is above. A missing value is above them all."""
+    if len(cuts) > 100:
+        return np.searchsorted(cuts, values)
+    return len(cuts) - (values <= cuts[:, None]).sum(axis=0, dtype=np.int8)
+
+
 def ratio(top: Floats | float, bottom: Floats) -> Floats:
     """`top / bottom`, and 0 where there is nothing to divide by."""
     out = np.zeros(np.broadcast_shapes(np.shape(top), np.shape(bottom)))
@@ -31,15 +113,34 @@ def ratio(top: Floats | float, bottom: Floats) -> Floats:
 
 
 class Groups:
-    """Rows that share a key. Without keys every row is its own group, at no cost."""
+    """Rows that share a key, numbered in order of appearance, so that renaming changes nothing.
+
+    Without keys every row is its own group, at no cost.
+    """
 
     def __init__(self, keys: Ints | None, n: int) -> None:
-        self.single = keys is None
-        self.first: Ints = np.arange(n)
-        self.index: Ints = self.first
-        if keys is not None:
-            _, self.first, self.index = np.unique(keys, return_index=True, return_inverse=True)
-        self.count = len(self.first)
+        self.single, self.count = keys is None, n
+        self.leaders: Ints | slice = slice(None)  # picks each group's first row
+        if keys is None:
+            return
+        starts = np.ones(len(keys), bool)
+        np.not_equal(keys[1:], keys[:-1], out=starts[1:])
+        runs = np.flatnonzero(starts)
+        self.first, self.index = runs, np.cumsum(starts) - 1
+        ordered = np.sort(keys[runs])
+        if (ordered[1:] == ordered[:-1]).any():  # some group's rows are not all together
+            _, first, index = np.unique(keys[runs], return_index=True, return_inverse=True)
+            order = np.argsort(first)
+            self.first, self.index = runs[first[order]], np.argsort(order)[index][self.index]
+        self.leaders, self.count = self.first, len(self.first)
+
+    @cached_property
+    def first(self) -> Ints:
+        return np.arange(self.count)
+
+    @cached_property
+    def index(self) -> Ints:
+        return self.first
 
     def totals(self, values: Floats) -> Floats:
         """One row a group."""

@@ -1,4 +1,4 @@
-"""The one error that bad input raises."""
+"""The error that bad input raises."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause and the remedy."""
+
+
+class NeedsRowsError(InputError):
+    """The work cannot be done a batch at a time. It is tried again in memory, if the data fit."""
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import pigou
+from pigou.arrays import add_up
 from pigou.bounds import Summer, bound_class
 from pigou.experiment import prepare
 from pigou.policies import Ladder, NamedClass, read_baseline
@@ -27,16 +28,20 @@ def summer_for(scenario, baseline, make_class=Ladder):
     sample = prepare(pigou.Experiment(trial.frame, **trial.roles))
     rng = np.random.default_rng(1)
     against = read_baseline(baseline, sample.arms)
-    return sample.rows, Summer(sample, make_scorer(sample, rng), make_class(sample), against, rng)
+    return (
+        sample,
+        sample.rows,
+        Summer(sample, make_scorer(sample, rng), make_class(sample), against, rng),
+    )
 
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_seven_batches_give_what_one_gives(design):
-    rows, summer = summer_for(*DESIGNS[design])
+    sample, rows, summer = summer_for(*DESIGNS[design])
     assert len(list(rows.batches(7))) == 7
     one, seven = (
-        bound_class(summer, sums, "ladder", 0.95, 1_000, False, np.random.default_rng(2))
-        for sums in (summer.total(rows.batches(1)), summer.total(rows.batches(7)))
+        bound_class(sample, summer, sums, "ladder", 0.95, 1_000, False, np.random.default_rng(2))
+        for sums in (summer(rows), add_up(map(summer, rows.batches(7))))
     )
     for name, values in asdict(one.gains).items():
         assert getattr(seven.gains, name) == pytest.approx(values, rel=1e-9, abs=1e-12), name
@@ -62,8 +67,8 @@ def unit_errors(rows, summer, family, cells):
     [Ladder, lambda sample: NamedClass(sample, [], {"x3": np.linspace(-2, 2, 300).tolist()})],
 )
 def test_sums_by_cell_equal_each_rule_summed_alone(design, make_class):
-    rows, summer = summer_for(*DESIGNS[design], make_class)
-    means = summer.means(summer.total([rows]))[0]
+    _, rows, summer = summer_for(*DESIGNS[design], make_class)
+    means = summer.means(summer(rows))[0]
     pairs = zip(summer.policies.families, summer.policies.cells(rows), strict=True)
     estimates, errors = zip(*(unit_errors(rows, summer, *pair) for pair in pairs), strict=True)
     assert means.estimate == pytest.approx(np.concatenate(estimates))
@@ -74,7 +79,9 @@ def test_sums_by_cell_equal_each_rule_summed_alone(design, make_class):
 def test_bounds_equal_the_lemmas_written_out(method):
     scenario = Scenario(2_000, effect=lambda x: -0.4 * x[0])
     cuts = {"x1": np.linspace(-2, 2, 9).tolist()}
-    rows, summer = summer_for(scenario, "nobody", lambda sample: NamedClass(sample, [], cuts))
+    sample, rows, summer = summer_for(
+        scenario, "nobody", lambda sample: NamedClass(sample, [], cuts)
+    )
     estimate, errors = unit_errors(
         rows, summer, summer.policies.families[0], next(summer.policies.cells(rows))
     )
@@ -89,6 +96,6 @@ def test_bounds_equal_the_lemmas_written_out(method):
     expected = {"lf": theta[-1], "gms": theta[(steps[:-1] >= theta) & (theta > steps[1:])].min()}
     assert expected["gms"] > expected["lf"] + 0.05 * se.mean()
 
-    sums = summer.total([rows])
-    found = bound_class(summer, sums, method, 0.95, 400_000, True, np.random.default_rng(0))
+    sums = summer(rows)
+    found = bound_class(sample, summer, sums, method, 0.95, 400_000, True, np.random.default_rng(0))
     assert found.lower.max() == pytest.approx(expected[method], abs=0.015 * se.mean())

@@ -2,22 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 from scipy import special
 
-from pigou.arrays import Floats, Groups, Ints, group_sums, ratio
-from pigou.bounds.learned import HeldOut, judged
+from pigou.arrays import Each, Floats, Ints, group_sums, ratio
+from pigou.bounds.learned import HeldOut
+from pigou.errors import InputError
 from pigou.experiment import Rows, Sample
-from pigou.experiment.strata import numbered
 from pigou.policies.cells import Cells
 from pigou.scores import Means, Scorer, Terms
 from pigou.scores.dealing import Buckets
 from pigou.scores.effects import Effect
 from pigou.scores.layouts import Table
-from pigou.scores.sums import Each, means_of, rule_means
+from pigou.scores.sums import means_of, rule_means
 
 _DRAWS = 4_000
 _BUCKETS = 1_024
@@ -43,14 +41,10 @@ class CellEffects:
         asymptotic: bool,
         rng: np.random.Generator,
     ) -> None:
-        rows, count = sample.rows, len(cells)
-        cell = cells.of(rows)
-        self.sizes = np.bincount(cell[~np.isnan(rows.outcome)], minlength=count)
-        self.share = np.bincount(cell, rows.weight) / rows.weight.sum()
-        self.asymptotic = asymptotic
-        buckets = Buckets.deal(rows.units.count, _BUCKETS, rng)
+        count, self.asymptotic = len(cells), asymptotic
+        buckets = Buckets.deal(sample, _BUCKETS, rng)
 
-        def side(which: Scorer) -> tuple[Means, Floats]:
+        def side(which: Scorer) -> tuple[Means, Floats, Floats, Floats]:
             def sums(batch: Rows) -> Each:
                 own = cells.of(batch)
                 gains = which(batch)(np.zeros(len(batch), np.int64), (arm,))
@@ -60,16 +54,26 @@ class CellEffects:
                 )
                 both = np.column_stack([terms.gain, gains.size])
                 by_bucket = group_sums(buckets(batch) * count + own, both, buckets.count * count)
-                linear = terms.by_whole_cell(own, count).linear
-                return Each([linear, group_sums(own, size, count), by_bucket, terms.tails()])
+                shown = [~np.isnan(batch.outcome) & batch.shows(a) for a in (0, arm)]
+                seen = group_sums(own, np.array([~np.isnan(batch.outcome), *shown], float).T, count)
+                by_cell = terms.by_whole_cell(own, count)
+                return Each([by_cell, group_sums(own, size, count), by_bucket, terms.tails, seen])
 
-            linear, size, by_bucket, tails = reduce(add, map(sums, rows.batches()))
+            by_cell, size, by_bucket, tails, seen = sample.total(sums)
+            if (seen == 0).any():
+                empty, lacking = np.argwhere(seen[:, 1:] == 0)[0]
+                raise InputError(
+                    f"the cell {cells.condition([empty])} has no outcome in arm "
+                    f'"{sample.arms.labels[lacking * arm]}". '
+                    "Give coarser --cells, as in COLUMN=c1,c2."
+                )
             mass = np.maximum(size[:, 0], 1e-12)
-            means = means_of(linear, np.ones((count, 1), bool), mass, size[:, 1], tails)
+            means = means_of(by_cell.linear, np.ones((count, 1), bool), mass, size[:, 1], tails)
             gain, weight = by_bucket.reshape(-1, count, 2).transpose(2, 0, 1)
-            return means, gain - weight * means.estimate
+            return means, gain - weight * means.estimate, by_cell.weight, seen[:, 0]
 
-        self.least, errors = side(scorer)
+        self.least, errors, weight, self.sizes = side(scorer)
+        self.share = weight / weight.sum()
         other = scorer.optimistic()
         self.most = self.least if other is scorer else side(other)[0]
         self.estimate = (self.least.estimate + self.most.estimate) / 2
@@ -135,9 +139,7 @@ def _pieces(rows: Rows, cell: Ints, cells: int) -> Rows:
     """Each cluster's and unit's part in a cell becomes one of its own."""
     if rows.units.single:
         return rows
-    return replace(
-        rows, cluster=numbered(rows.cluster * cells + cell), unit=numbered(rows.unit * cells + cell)
-    )
+    return replace(rows, cluster=rows.cluster * cells + cell, unit=rows.unit * cells + cell)
 
 
 def most_targeting_gains(mean: float, sd: float) -> float:
@@ -151,18 +153,31 @@ def learned_spread(sample: Sample, scorer: Scorer, held: HeldOut, arm: int) -> M
     By Cauchy and Schwarz that is at most the effect's s.d., and equal to it if the prediction is
     right (compare Levy et al. 2021).
     """
-    weight, folds = sample.rows.weight, Groups(held.fold, len(held.fold))
-    guess = held.predicted[:, arm - 1]
-    centred = guess - folds.spread(weight * guess) / folds.spread(weight)
-    sd = np.sqrt(folds.spread(weight * centred**2) / folds.spread(weight))
-    standard = ratio(centred, np.where(sd > 1e-6 * np.abs(guess).max(), sd, 0))[:, None]
-    layout, parts = Table(np.array([[arm]])), []
-    for at, rows, compare in judged(sample, scorer, held.weight):
-        control = np.zeros(len(rows), np.int64)
-        gains = compare(control, (arm,))
+    weight, layout = sample.rows.weight, Table(np.array([[arm]]))
+
+    def centre_and_scale(guess: Floats, fold: Ints) -> Floats:
+        """By fold: the predictions' mean, and one over their s.d."""
+        mass = np.bincount(fold, weight)
+        mean = ratio(np.bincount(fold, weight * guess), mass)
+        sd = np.sqrt(ratio(np.bincount(fold, weight * (guess - mean[fold]) ** 2), mass))
+        return np.array([mean, ratio(1, np.where(sd > 1e-6 * np.abs(guess).max(), sd, 0))])
+
+    by_fold = last = centre_and_scale(held.predicted[:, arm - 1], held.fold)
+    if held.final is not None:
+        guess = held.final(sample.rows.covariates)[:, arm - 1]
+        last = centre_and_scale(guess, np.zeros(len(guess), np.int64))
+
+    def sums(rows: Rows) -> Each:
+        (predicted, judging), control = held.of(rows), np.zeros(len(rows), np.int64)
+        mean, scale = (last if rows.place is None else by_fold[:, held.fold[rows.place]])[..., None]
+        standard = (predicted[:, arm - 1, None] - mean) * scale
+        gains = scorer(rows)(control, (arm,))
         # Any constant may be taken off the scores; the mean prediction leaves the least noise.
-        values = (gains.values - (guess - centred)[at, None]) * standard[at]
-        terms = Terms(replace(gains, values=values, residual=gains.residual * standard[at]))
-        parts.append(Each([terms.by_cell(control, layout), terms.tails()]))
-    cells, tails = reduce(add, parts)
+        gains = replace(
+            gains, values=(gains.values - mean) * standard, residual=gains.residual * standard
+        )
+        terms = Terms(gains if judging is None else gains.reweighted(judging))
+        return Each([terms.by_cell(control, layout), terms.tails])
+
+    cells, tails = sample.total(sums)
     return rule_means([(layout, cells)], (arm,), tails)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pigou.arrays import Bools, Floats, Ints
+from pigou.arrays import Bools, Each, Floats, Ints
 from pigou.bounds.draws import Draws
 from pigou.bounds.summing import Summer
+from pigou.experiment import Sample
 from pigou.policies import Family
 from pigou.scores import Means
-from pigou.scores.sums import Each
 
 # The rungs' shares of the error. They are fixed, and never depend on outcomes.
 RUNG_SHARES = np.array([0.5, 0.35, 0.15])
@@ -55,6 +55,7 @@ def default_draws(level: float, narrow: bool) -> int:
 
 
 def bound_class(
+    sample: Sample,
     summer: Summer,
     sums: Each,
     method: str,
@@ -97,7 +98,7 @@ def bound_class(
         share=summer.shares(sums),
         rung=rung,
         lower=lower,
-        upper=summer.upper_limits(rivals, z, asymptotic),
+        upper=summer.upper_limits(sample, rivals, z, asymptotic),
         distinct=distinct,
         strongest_rival=hardest,
         count=int(distinct.sum()),

@@ -4,13 +4,10 @@ The subset with the best studentised total is a run of the cells in order of tot
 So sorting replaces the 2^J subsets, in the data and in each draw.
 """
 
-from functools import reduce
-from operator import add
-
 import numpy as np
 from scipy import special
 
-from pigou.arrays import Floats, ratio
+from pigou.arrays import Each, Floats, ratio
 from pigou.bounds.simultaneous import ClassBound, default_draws
 from pigou.errors import InputError
 from pigou.experiment import Rows, Sample
@@ -19,7 +16,6 @@ from pigou.policies import Baseline, Family
 from pigou.policies.cells import MOST_ENUMERATED, Cells
 from pigou.scores import CellSums, Means, Scorer, Terms, rule_means
 from pigou.scores.layouts import Nested
-from pigou.scores.sums import Each
 
 
 def bound_subsets(
@@ -32,22 +28,25 @@ def bound_subsets(
     asymptotic: bool,
     rng: np.random.Generator,
 ) -> ClassBound:
-    rows, count = sample.rows, len(cells)
-    whole = first_split(rows.units, cells.of(rows)) is None
-    if len(sample.arms) > 2 or baseline.name not in ("nobody", "everybody") or not whole:
-        raise InputError(
-            f"--cells makes {count:,} cells. More than {MOST_ENUMERATED} need two arms, the "
-            "baseline nobody or everybody, and clusters and small strata that lie within a cell."
-        )
+    count = len(cells)
+    refusal = InputError(
+        f"--cells makes {count:,} cells. More than {MOST_ENUMERATED} need two arms, the "
+        "baseline nobody or everybody, and clusters and small strata that lie within a cell."
+    )
+    if len(sample.arms) > 2 or baseline.name not in ("nobody", "everybody"):
+        raise refusal
     no = int(baseline.name == "everybody")
     targets, layout = (1 - no,), Nested(count, 1 - no, no)
 
     def runs(side: Scorer) -> tuple[Means, Floats, Floats, Floats]:
         def sums(batch: Rows) -> Each:
+            cell = cells.of(batch)
+            if first_split(batch.units, cell) is not None:
+                raise refusal
             terms = Terms(side(batch)(np.full(len(batch), no), targets))
-            return Each([terms.by_whole_cell(cells.of(batch), layout.cells), terms.tails()])
+            return Each([terms.by_whole_cell(cell, layout.cells), terms.tails])
 
-        by_cell, tails = reduce(add, map(sums, rows.batches()))
+        by_cell, tails = sample.total(sums)
         total, squares = by_cell.linear[:-1, 0], by_cell.linear[:-1, 2]
         order = np.append(np.argsort(-ratio(total, squares), kind="stable"), count)
         ordered = CellSums(by_cell.weight[order], by_cell.linear[order], np.empty(0))

@@ -1,23 +1,19 @@
 """One pass over the batches, to everything that a bound over a class needs."""
 
-from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 
-from pigou.arrays import Floats, group_sums
+from pigou.arrays import Additive, Each, Floats, group_sums
 from pigou.experiment import Rows, Sample
 from pigou.policies import Baseline, PolicyClass, Rule
 from pigou.scores import CellSums, Means, Scorer, Tails, Terms, rule_means
 from pigou.scores.dealing import Buckets
-from pigou.scores.sums import Additive, Each
 
 # The draws cost buckets x columns. A narrow class can afford to see its correlations more exactly.
 NARROW_COLUMNS = 128
-_BUCKETS, _NARROW_BUCKETS = 512, 16_384
+_BUCKETS, _NARROW_BUCKETS, _MOST_UNBUCKETED = 512, 2_048, 16_384
 
 
 @dataclass(frozen=True)
@@ -41,29 +37,26 @@ class Summer:
     ) -> None:
         self.scorer, self.policies, self.baseline = scorer, policies, baseline
         self.origin = 0.0 if baseline.is_policy else scorer.origin
-        self.rows, self.units = sample.rows, sample.rows.units.count
+        self.units = sample.units
         self.targets = [rival_targets(rival, sample) for rival in baseline.rivals]
         columns = sum(family.layout.cells for family in policies.families) * len(self.targets[0])
         self.narrow = columns < NARROW_COLUMNS
-        most = _NARROW_BUCKETS if self.narrow else _BUCKETS
-        self.buckets = Buckets.deal(self.units, most, rng)
-
-    def total(self, batches: Iterable[Rows]) -> Each:
-        """A `RivalSums` a rival."""
-        return reduce(add, map(self, batches))
+        most = self.units if self.units <= _MOST_UNBUCKETED else _NARROW_BUCKETS
+        self.buckets = Buckets.deal(sample, most if self.narrow else _BUCKETS, rng)
 
     def __call__(self, rows: Rows) -> Each:
-        compare, bucket, buckets = self.scorer(rows), self.buckets(rows), self.buckets.count
+        """A `RivalSums` a rival."""
+        bucket, buckets = self.buckets(rows), self.buckets.count
         out = []
         for rival, targets in zip(self.baseline.rivals, self.targets, strict=True):
-            terms = Terms(compare(rival.assign(rows) if rival else None, targets))
+            terms = rival_terms(self.scorer, rows, rival, targets)
             by_cell: list[CellSums] = []
             by_bucket = []
             for family, cell in zip(self.policies.families, self.policies.cells(rows), strict=True):
                 by_cell.append(terms.by_cell(cell, family.layout))
                 by_bucket.append(terms.by_group(bucket, buckets, cell, family.layout.cells))
             weight = group_sums(bucket, terms.gains.size, buckets)
-            out.append(RivalSums(Each(by_cell), terms.tails(), Each(by_bucket), weight))
+            out.append(RivalSums(Each(by_cell), terms.tails, Each(by_bucket), weight))
         return Each(out)
 
     def means(self, sums: Each) -> list[Means]:
@@ -77,12 +70,14 @@ class Summer:
     def restore_origin(self, means: Means) -> Means:
         return replace(means, estimate=means.estimate + self.origin)
 
-    def upper_limits(self, rivals: list[Means], z: float, asymptotic: bool) -> Floats:
+    def upper_limits(
+        self, sample: Sample, rivals: list[Means], z: float, asymptotic: bool
+    ) -> Floats:
         """Trimmed outcomes need a second pass, with the trimming the other way."""
         if (other := self.scorer.optimistic()) is not self.scorer:
             twin = copy(self)
             twin.scorer = other
-            rivals = twin.means(twin.total(self.rows.batches()))
+            rivals = twin.means(sample.total(twin))
         return np.min([means.upper(z, asymptotic) for means in rivals], axis=0)
 
     def shares(self, sums: Each) -> Floats:
@@ -90,6 +85,25 @@ class Summer:
         pairs = zip(self.policies.families, sums[0].cells, strict=True)
         untreated = [f.layout.combine(part.weight / part.weight.sum(), (0,)) for f, part in pairs]
         return (1 - np.concatenate(untreated)).clip(0, 1)
+
+
+def rival_terms(
+    scorer: Scorer,
+    rows: Rows,
+    rival: Rule | None,
+    targets: tuple[int, ...],
+    weight: Floats | None = None,
+) -> Terms:
+    """`weight` multiplies the rows' own."""
+
+    def terms() -> Terms:
+        gains = scorer(rows)(rival.assign(rows) if rival else None, targets)
+        return Terms(gains if weight is None else gains.reweighted(weight))
+
+    # They are too large to keep with rows that stay in memory.
+    if rows.place is None and weight is None:
+        return rows.remembered((scorer, rival, targets), terms)
+    return terms()
 
 
 def rival_targets(rival: Rule | None, sample: Sample) -> tuple[int, ...]:

@@ -67,6 +67,8 @@ class Roles:
         The encoding of text that is not UTF-8.
     sheet
         The sheet of a workbook.
+    stream
+        Pass over the data in batches; --no-stream loads them. By default, large data are streamed.
     """
 
     outcome: Annotated[str, Parameter(show_default=False)] = ""
@@ -90,6 +92,7 @@ class Roles:
     where: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    stream: Annotated[bool | None, Parameter(negative="--no-stream")] = None
 
 
 NO_ROLES = Roles()

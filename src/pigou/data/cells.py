@@ -6,32 +6,56 @@ from pigou.errors import InputError
 
 MISSING = ["", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 
+_LABEL = r"^(0\d+|\d{19,})$"  # such as 007, or too long to be a measurement
 _DECIMAL_COMMA = r"^[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+([eE][+-]?\d+)?)?$"
 _THOUSANDS_COMMA = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$"
 
 
-def interpret(column: pl.Series) -> pl.Series:
-    """The column as Int64, Float64, Boolean, Date, Datetime or String, with null for missing."""
+def is_text(dtype: pl.DataType) -> bool:
+    """Whether a column's meaning depends on its cells, and not on its type alone."""
+    return dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time)
+
+
+def interpret(column: pl.Series, settled: pl.DataType | None = None) -> pl.Series:
+    """The column as Int64, Float64, Boolean, Date, Datetime or String, with null for missing.
+
+    `settled` is the type of the whole column, where this is only a batch of it.
+    """
     dtype = column.dtype
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         raise InputError(f'column "{column.name}" holds {dtype} values. Use numbers or text.')
     if dtype.is_integer():
         return column if dtype == pl.UInt64 else column.cast(pl.Int64)
     if dtype.is_numeric() or dtype == pl.Null:
-        return column.cast(pl.Float64).fill_nan(None)
+        column = column.cast(pl.Float64)
+        return column.fill_nan(None) if column.is_nan().any() else column
     if dtype == pl.Datetime:
         return column.dt.replace_time_zone(None).cast(pl.Datetime("us"))
     if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     if dtype in (pl.Boolean, pl.Date):
         return column
-    text = as_text(column)
+    text, keep = column.cast(pl.String), settled == pl.String
+    if len(text) > 5_000 and text.head(1_000).n_unique() < 300:
+        levels = text.unique()
+        values = text.replace_strict(levels, _interpret_text(levels, keep))
+    else:
+        values = _interpret_text(text, keep)
+    return values if settled is None else values.cast(settled)
+
+
+def _interpret_text(text: pl.Series, keep: bool) -> pl.Series:
+    for dtype in () if keep else (pl.Int64, pl.Float64):  # clean numbers need no tidying
+        values = text.cast(dtype, strict=False)
+        if values.null_count() == text.null_count() and not text.str.contains(_LABEL).any():
+            return interpret(values)
+    text = as_text(text)
     present = without_missing(text)
-    if not present.str.contains(r"^0\d+$").any():  # 007 is a label
+    if not keep and not present.str.contains(_LABEL).any():
         for attempt in (_numbers, _truths, _dates):
             values = attempt(present)
             if values.null_count() == present.null_count():
-                return values.fill_nan(None) if values.dtype.is_float() else values
+                return interpret(values)
     return text.set(text == "", None)
 
 
@@ -46,11 +70,7 @@ def without_missing(text: pl.Series) -> pl.Series:
 
 def _numbers(text: pl.Series) -> pl.Series:
     whole = text.cast(pl.Int64, strict=False)
-    if whole.null_count() == text.null_count():
-        return whole
-    if text.str.contains(r"^\d{19,}$").any():  # too long to be anything but a label
-        return whole
-    return read_numbers(text)
+    return whole if whole.null_count() == text.null_count() else read_numbers(text)
 
 
 def read_numbers(text: pl.Series) -> pl.Series:

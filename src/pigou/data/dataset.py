@@ -1,6 +1,7 @@
 """A user's table, with columns looked up by name and errors that point at a row."""
 
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,8 @@ from pigou.arrays import Bools, Floats, Ints
 from pigou.data.cells import as_text, interpret, read_numbers, without_missing
 from pigou.errors import InputError, suggestion
 from pigou.expressions import Expression, evaluate, parse
+
+Sum = TypeVar("Sum")
 
 
 class Dataset:
@@ -22,6 +25,7 @@ class Dataset:
         rows: Ints | None = None,
         typed: frozenset[str] = frozenset(),
         labels: dict[str, dict[Any, str]] | None = None,
+        types: Mapping[str, pl.DataType] | None = None,
     ) -> None:
         self.frame = frame
         self.name = name
@@ -30,6 +34,7 @@ class Dataset:
         self._columns: dict[str, pl.Series] = {}
         self._typed = typed
         self.labels = labels or {}  # by column: Stata's or SPSS's names for its values
+        self.types = types or {}  # of text columns, where these rows are a batch of many
 
     @classmethod
     def of_typed(
@@ -50,13 +55,23 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def head(self) -> "Dataset":
+        """Rows that show each column's type. With `total`, this is all that a stream has too."""
+        return self
+
+    def total(self, function: Callable[["Dataset"], Sum], columns: Sequence[str] = ()) -> Sum:
+        return function(self)
+
     def column(self, name: str) -> pl.Series:
         if name not in self._columns:
             if name not in self.frame.columns:
                 hint = suggestion(str(name), self.frame.columns)
                 raise InputError(f'no column "{name}" in {self.name}. {hint}')
             column = self.frame.get_column(name)
-            self._columns[name] = column if name in self._typed else interpret(column)
+            self._columns[name] = (
+                column if name in self._typed else interpret(column, self.types.get(name))
+            )
         return self._columns[name]
 
     def labelled(self, name: str) -> pl.Series:
@@ -88,7 +103,8 @@ class Dataset:
         if keep.all():
             return self
         frame = self.frame.filter(keep) if self.frame.width else self.frame
-        return Dataset(frame, self.name, self.library, self.rows[keep], self._typed, self.labels)
+        parts = self._typed, self.labels, self.types
+        return Dataset(frame, self.name, self.library, self.rows[keep], *parts)
 
     def matching(self, where: str | None) -> Bools:
         if not len(self):
@@ -124,7 +140,9 @@ class Dataset:
             stray = (column.is_null() & text.is_not_null()).to_numpy()
             self.refuse(stray, name, f"which is not a number. {remedy}")
         values: Floats = column.cast(pl.Float64).to_numpy()
-        self.refuse(np.abs(values) > 1e30, name, f"which is too large to compute with. {remedy}")
+        if not -1e30 <= values.min(initial=0) <= values.max(initial=0) <= 1e30:
+            reason = f"which is too large to compute with. {remedy}"
+            self.refuse(np.abs(values) > 1e30, name, reason)
         return values
 
     def refuse(self, bad: Bools, name: str, reason: str) -> None:

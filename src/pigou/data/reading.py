@@ -1,69 +1,129 @@
 """A path or a frame to a `Dataset`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from pigou.data.dataset import Dataset
 from pigou.data.delimited import read_delimited
+from pigou.data.files import PARQUET, files_to_read
 from pigou.data.workbooks import EXCEL, LABELLED, read_excel, read_labelled
-from pigou.errors import InputError
+from pigou.errors import InputError, listing
 
-_PARQUET_ROWS = 1_000_000
+CHUNK_ROWS = 131_072
+FRAME = "the data"
 
 
 def read(data: object, encoding: str | None = None, sheet: str | None = None) -> Dataset:
-    first, *others = read_batches(data, encoding, sheet)
-    return (
-        Dataset(pl.concat([first.frame, *(d.frame for d in others)]), first.name)
-        if others
-        else first
-    )
+    return joined(list(read_batches(data, encoding, sheet)))
+
+
+def joined(batches: list[Dataset]) -> Dataset:
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    return Dataset(pl.concat([b.frame for b in batches], rechunk=True), first.name, first.library)
+
+
+def library_of(data: object) -> str:
+    """The package that defines the data's class, without importing any."""
+    return type(data).__module__.partition(".")[0].lstrip("_")
 
 
 def read_batches(
     data: object, encoding: str | None = None, sheet: str | None = None
 ) -> Iterator[Dataset]:
     """At least one batch, which may be empty. Rows are numbered through them all."""
-    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
-    if path is not None and not path.is_file():
-        raise InputError(f'no file "{path}". Check the path.')
-    suffix = "" if path is None else path.suffix.lower()
-    delimited = path is not None and suffix not in (".parquet", ".pq", *EXCEL, *LABELLED)
+    files = files_to_read(data) if isinstance(data, str | os.PathLike) else []
+    suffix = files[0].suffix.lower() if files else ""
+    delimited = bool(files) and suffix not in (*PARQUET, *EXCEL, *LABELLED)
     if encoding is not None and not (delimited or suffix in LABELLED):
         raise InputError("--encoding applies only to delimited text, Stata and SPSS. Leave it out.")
     if sheet is not None and suffix not in EXCEL:
         raise InputError("--sheet applies only to a workbook. Leave it out.")
-    if path is None:
+    name, library = Path(str(data)).name if files else FRAME, "polars"
+    if suffix in (*EXCEL, *LABELLED):
+        yield read_excel(files[0], sheet) if suffix in EXCEL else read_labelled(files[0], encoding)
+        return
+    if files:
+        frames = _read_texts(files, encoding) if delimited else chunks(scan_parquet(files), name)
+    elif isinstance(data, pl.LazyFrame):
+        frames = chunks(data, name)
+    elif library_of(data) == "duckdb":
+        frames, library = _read_relation(data), "pyarrow"
+    elif library_of(data) == "pyspark":
+        raise InputError(
+            "this would bring a Spark frame's rows to the driver. To give each its arm, use "
+            "Policy.apply(frame), which returns a Spark frame; otherwise give its toArrow()."
+        )
+    else:
         yield _read_frame(data)
         return
-    if suffix in (*EXCEL, *LABELLED):
-        yield read_excel(path, sheet) if suffix in EXCEL else read_labelled(path, encoding)
-        return
-    frames = _read_parquet(path)
-    if delimited:
-        frames = read_delimited(path, encoding)
     done = 0
     for frame in frames:
-        yield Dataset(frame, path.name, rows=np.arange(done + 1, done + frame.height + 1))
+        yield Dataset(frame, name, library, np.arange(done + 1, done + frame.height + 1))
         done += frame.height
 
 
-def _read_parquet(path: Path) -> Iterator[pl.DataFrame]:
+def _read_texts(files: Sequence[Path], encoding: str | None) -> Iterator[pl.DataFrame]:
+    names: list[str] = []
+    for file in files:
+        for frame in read_delimited(file, encoding):
+            names = names or frame.columns
+            _check_alike(files[0], names, file, frame.columns)
+            yield frame[names]
+
+
+def _check_alike(first: Path, names: list[str], file: Path, its: list[str]) -> None:
+    if odd := sorted(set(names) ^ set(its)):
+        raise InputError(
+            f"only one of {first} and {file} has {listing(odd)}. The files need the same columns."
+        )
+
+
+@contextmanager
+def _reading(name: object) -> Iterator[None]:
     try:
-        scan = pl.scan_parquet(path, glob=False)
-        for start in range(0, max(scan.select(pl.len()).collect().item(), 1), _PARQUET_ROWS):
-            yield scan.slice(start, _PARQUET_ROWS).collect()
+        yield
     except (pl.exceptions.PolarsError, OSError) as error:
-        raise InputError(f"cannot read {path.name} as Parquet: {error}") from None
+        raise InputError(f"cannot read {name}: {error}") from None
+
+
+def scan_parquet(files: Sequence[Path]) -> pl.LazyFrame:
+    """Folders named `column=value` give columns, and a column may be whole in some files only."""
+    scans, names = [], list[str]()
+    for file in files:
+        with _reading(f"{file.name} as Parquet"):
+            scan = pl.scan_parquet(file, glob=False, hive_partitioning=len(files) > 1)
+            its = scan.collect_schema().names()
+        names = names or its
+        _check_alike(files[0], names, file, its)
+        scans.append(scan.select(pl.nth([its.index(name) for name in names])))
+    return pl.concat(scans, how="vertical_relaxed")
+
+
+def chunks(scan: pl.LazyFrame, name: str) -> Iterator[pl.DataFrame]:
+    with _reading(name):
+        frames = iter(scan.collect_batches(chunk_size=CHUNK_ROWS))
+        yield next(frames, pl.DataFrame(schema=scan.collect_schema()))
+        yield from frames
+
+
+def _read_relation(relation: Any) -> Iterator[pl.DataFrame]:
+    reader = relation.to_arrow_reader(CHUNK_ROWS)
+    frames = map(pl.DataFrame, reader)
+    yield next(frames, pl.DataFrame(reader.schema.empty_table()))
+    yield from frames
 
 
 def _read_frame(data: object) -> Dataset:
     if isinstance(data, pl.DataFrame):
-        return Dataset(data, "the data")
+        return Dataset(data, FRAME)
     import narwhals as nw
 
     try:
@@ -83,4 +143,4 @@ def _read_frame(data: object) -> Dataset:
             cells = zip(column.to_list(), column.is_null().to_list(), strict=True)
             series = pl.Series([None if missing else str(cell) for cell, missing in cells])
         columns.append(series.alias(str(column.name)))
-    return Dataset(pl.DataFrame(columns), "the data", frame.implementation.value)
+    return Dataset(pl.DataFrame(columns), FRAME, frame.implementation.value)

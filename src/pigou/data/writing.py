@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from pigou.data.dataset import Dataset
+from pigou.data.files import files_named
 from pigou.data.workbooks import write_workbook
 from pigou.errors import InputError
 
@@ -37,7 +38,8 @@ def check_output(path: Path, force: bool, *others: object) -> None:
 def check_replaceable(path: Path, force: bool, *others: object) -> None:
     """`others` are the command's other files, which not even `force` may replace."""
     for other in others:
-        if isinstance(other, str | os.PathLike) and Path(other).resolve() == path.resolve():
+        named = [Path(other), *files_named(other)] if isinstance(other, str | os.PathLike) else []
+        if path.resolve() in map(Path.resolve, named):
             raise InputError(f'"{path}" is another of this command\'s files. Choose another name.')
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f'cannot write "{path}": name a file in a folder that exists.')

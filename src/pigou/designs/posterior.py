@@ -18,6 +18,7 @@ MOST_STRATA = 1_000
 
 
 def bayes_effects(sample: Sample) -> Callable[[int], Effect]:
+    sample.need_rows("--method bayes", "With so many, the default method is as precise.")
     rows, record, clusters = sample.rows, sample.experiment.record, sample.rows.clusters
     settings = Settings(arms=sample.arms.labels, shares=(1.0,) * len(sample.arms))
     if record is not None and record.settings.balanced == tuple(c.name for c in sample.covariates):
@@ -42,9 +43,9 @@ def bayes_effects(sample: Sample) -> Callable[[int], Effect]:
         if not sample.trimmed:
             whole = means(rows).take(at)
             return Effect(whole, whole, asymptotic=False)
-        share = response_rates(rows)[[0, treated]].min()
+        rates = response_rates(sample)
         least, most = (
-            means(Trim.fit(rows, *pair)(rows), share).take(at)
+            means(Trim.fit(sample, rates, *pair)(rows), rates[[0, treated]].min()).take(at)
             for pair in ((treated, 0), (0, treated))
         )
         return Effect(least, most, asymptotic=False)

@@ -34,8 +34,9 @@ class Procedure:
         if settings.predicts is not None:
             data.numbers(settings.predicts)
         strata = Strata.read(data, settings.strata)
-        self.clusters = read_clusters(data, settings.cluster, strata)
-        self.stratum = strata.index[self.clusters.first]
+        stratum = strata.of(data)
+        self.clusters = read_clusters(data, settings.cluster, strata, stratum)
+        self.stratum = stratum[self.clusters.first]
         shares = dict(zip(settings.arms, settings.shares, strict=True))
         self.wheel = Wheel.of(np.array([shares[name] for name in self.arms.labels]))
         if self.clusters.count * self.wheel.shares.min() < 1 - 1e-9:

@@ -2,9 +2,10 @@
 
 from pigou.experiment.arms import Arms
 from pigou.experiment.covariates import Covariate
+from pigou.experiment.preparing import prepare
 from pigou.experiment.randomisation import check_randomised
 from pigou.experiment.roles import Experiment
 from pigou.experiment.rows import Rows
-from pigou.experiment.sample import Sample, prepare
+from pigou.experiment.sample import Sample
 
 __all__ = ["Arms", "Covariate", "Experiment", "Rows", "Sample", "check_randomised", "prepare"]

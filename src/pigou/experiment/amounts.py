@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pigou.arrays import Bools, Floats
+from pigou.arrays import Bools, Floats, Ints
 from pigou.data import Dataset
 from pigou.errors import InputError, listing
 from pigou.experiment.arms import Arms
@@ -20,14 +20,16 @@ def read_weights(data: Dataset, name: str | None, used: Bools) -> Floats:
     return weight
 
 
-def read_costs(data: Dataset, given: Given | None, arms: Arms, used: Bools) -> Floats:
-    """Rows x arms. The control costs nothing unless it is named."""
+def read_costs(
+    data: Dataset, given: Given | None, arms: Arms, used: Bools, pick: Ints | slice
+) -> Floats:
+    """The rows picked x arms. The control costs nothing unless it is named."""
     cost = np.zeros(len(arms))
     if isinstance(given, str):
         column = data.numbers(given)
         reason = "but every row needs the cost of treating it, in whichever arm it was."
         data.refuse(used & np.isnan(column), given, reason)
-        return np.outer(column, np.arange(len(arms)) > 0)
+        return np.outer(np.arange(len(arms)) > 0, column[pick]).T
     if isinstance(given, dict):
         cost = _by_arm(given, arms, "--cost")
         if np.isnan(cost[1:]).any():
@@ -38,10 +40,10 @@ def read_costs(data: Dataset, given: Given | None, arms: Arms, used: Bools) -> F
         cost = np.nan_to_num(cost)
     elif given is not None:
         cost[1:] = given
-    return np.broadcast_to(cost, (len(data), len(arms)))
+    return np.broadcast_to(cost, (len(used[pick]), len(arms)))
 
 
-def read_propensities(data: Dataset, given: Given, arms: Arms, used: Bools) -> Floats:
+def read_propensities(data: Dataset, given: Given, arms: Arms) -> Floats:
     """Rows x arms, from the known probability of each treated arm."""
     if isinstance(given, dict):
         shares = _by_arm(given, arms, "--propensity")
@@ -61,8 +63,8 @@ def read_propensities(data: Dataset, given: Given, arms: Arms, used: Bools) -> F
     if isinstance(given, str):
         treated = data.numbers(given)
         reason = f"but a probability {remedy} Leave such rows out with --where."
-        data.refuse(used & ~((treated > 0) & (treated < 1)), given, reason)
-        return np.column_stack([1 - treated, treated])
+        data.refuse(~((treated > 0) & (treated < 1)), given, reason)
+        return np.array([1 - treated, treated]).T
     if not 0 < given < 1:
         raise InputError(f"--propensity is {given:g}, but a probability {remedy}")
     return np.broadcast_to(np.array([1 - given, given]), (len(data), 2))

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from pigou.arrays import Ints
-from pigou.data import Dataset
+from pigou.data import Dataset, Table
 from pigou.data.cells import without_missing
+from pigou.data.tally import Tally
 from pigou.errors import InputError, listing, suggestion
 
 MOST_ARMS = 20
@@ -46,26 +47,25 @@ class Arms:
         return found
 
 
-def read_arms(data: Dataset, name: str, control: object, notes: list[str]) -> tuple[Arms, Ints]:
-    """The arms, and each row's number among them: -1 where the arm is missing."""
-    column = data.labelled(name)
-    by_code = {label(code): text for code, text in data.labels.get(name, {}).items()}
-    if column.dtype == pl.String:
-        column = without_missing(column)
-    counts = column.drop_nulls().alias("value").value_counts().sort("value")
+def read_arms(table: Table, name: str, control: object, notes: list[str]) -> Arms:
+    def count(data: Dataset) -> Tally:
+        return Tally.of([_labels(data.labelled(name))], data.rows)
+
+    values = table.total(count, [name]).commonest
+    by_code = {label(code): text for code, text in table.head.labels.get(name, {}).items()}
     spellings: dict[str, list[str]] = {}
-    for value in counts.sort("count", descending=True, maintain_order=True)["value"][:1000]:
+    for value in values[:1000]:
         spellings.setdefault(_key(value), []).append(label(value))
     if not 2 <= len(spellings) <= MOST_ARMS:
         raise InputError(
-            f'the treatment "{name}" takes {counts.height:,} value(s) '
-            f"({listing(map(label, counts['value'][:6]), 5)}), and needs 2 to {MOST_ARMS} arms. "
+            f'the treatment "{name}" takes {len(values):,} value(s) '
+            f"({listing(map(label, values.sort()[:6]), 5)}), and needs 2 to {MOST_ARMS} arms. "
             "Give the column that holds the arm assigned."
         )
     for variants in spellings.values():
         if len(variants) > 1:
             notes.append(f'{listing(variants)} in "{name}" are read as one arm.')
-    found = Arms(tuple(dict.fromkeys(spellings[_key(value)][0] for value in counts["value"])))
+    found = Arms(tuple(dict.fromkeys(spellings[_key(value)][0] for value in values.sort())))
 
     if control is None:
         control = clear_control(found.labels) or by_code.get("0")
@@ -77,8 +77,11 @@ def read_arms(data: Dataset, name: str, control: object, notes: list[str]) -> tu
     if found.find(control) is None:
         control = by_code.get(label(control), control)
     first = found.labels[found.number(control, "--control")]
-    arms = Arms((first, *(other for other in found.labels if other != first)))
-    return arms, label_numbers(column, arms, f'"{name}"')
+    return Arms((first, *(other for other in found.labels if other != first)))
+
+
+def _labels(column: pl.Series) -> pl.Series:
+    return without_missing(column) if column.dtype == pl.String else column
 
 
 def clear_control(labels: Sequence[str]) -> str | None:
@@ -88,9 +91,11 @@ def clear_control(labels: Sequence[str]) -> str | None:
 
 def label_numbers(column: pl.Series, arms: Arms, source: str) -> Ints:
     """Each label's arm; -1 where it is missing."""
-    if column.dtype == pl.String:
-        column = without_missing(column)
-    labels = column.drop_nulls().unique().sort()
+    if column.dtype.is_integer() and arms.labels == tuple(map(str, range(len(arms)))):
+        codes = column.to_numpy()  # they are the arms' numbers already, unless some are not arms
+        if 0 <= codes.min(initial=0) <= codes.max(initial=0) < len(arms):
+            return codes.astype(np.int64, copy=False)
+    labels = _labels(column.unique()).drop_nulls().sort()
     if not len(labels):
         return np.full(len(column), -1)
     numbers = [arms.number(value, source) for value in labels]

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from pigou.arrays import Floats
-from pigou.data import Dataset
-from pigou.errors import InputError
+from pigou.arrays import Floats, Ints
+from pigou.data import Dataset, Table
+from pigou.data.tally import MOST_VALUES, Tally
+from pigou.errors import InputError, NeedsRowsError
 
 _EPOCH = datetime(1970, 1, 1)
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)([\W_]|$))|[a-z]I[dD]$")
@@ -23,7 +24,8 @@ class Covariate:
 
     name: str
     kind: Literal["number", "category", "date"]
-    levels: tuple[object, ...] = ()
+    levels: pl.Series = field(default_factory=pl.Series, compare=False)
+    gappy: bool = False  # some row of a stream lacks it, though none of those held may
 
     @property
     def categorical(self) -> bool:
@@ -31,8 +33,8 @@ class Covariate:
 
     def encode(self, column: pl.Series) -> Floats:
         if self.kind == "category":
-            levels = pl.Series(self.levels, dtype=column.dtype)
-            column = column.replace_strict(levels, range(len(levels)), default=None)
+            numbers = pl.int_range(len(self.levels), eager=True)
+            column = column.replace_strict(self.levels, numbers, default=None)
         elif self.kind == "date":
             column = column.dt.epoch("s") / 86_400
         return column.cast(pl.Float64).to_numpy()
@@ -49,30 +51,49 @@ class Covariate:
 def read_covariates(
     data: Dataset, names: Sequence[str], categorical: Sequence[str] = ()
 ) -> tuple[tuple[Covariate, ...], Floats]:
-    covariates = tuple(_describe(data, name, name in categorical) for name in names)
-    values = np.empty((len(data), len(names)), order="F")
-    for j, covariate in enumerate(covariates):
-        values[:, j] = covariate.encode(data.column(covariate.name))
-    return covariates, values
+    covariates = describe_covariates(data, names, categorical)
+    return covariates, encode_covariates(data, covariates, slice(None))
 
 
-def _describe(data: Dataset, name: str, categorical: bool) -> Covariate:
-    column = data.column(name)
-    if column.dtype.is_temporal() and not categorical:
-        return Covariate(name, "date")
-    if column.dtype.is_numeric() and not categorical:
-        data.numbers(name)
-        return Covariate(name, "number")
-    counts = column.drop_nulls().alias("level").value_counts()
-    levels = counts.sort("count", "level", descending=[True, False])["level"]
-    if not categorical and column.dtype == pl.String and len(levels) > 20:
+def describe_covariates(
+    table: Table, names: Sequence[str], categorical: Sequence[str] = (), gappy: Sequence[str] = ()
+) -> tuple[Covariate, ...]:
+    described = (_describe(table, name, name in categorical) for name in names)
+    return tuple(replace(each, gappy=each.name in gappy) for each in described)
+
+
+def encode_covariates(data: Dataset, covariates: Sequence[Covariate], pick: Ints | slice) -> Floats:
+    """The rows picked x covariates, with each column contiguous."""
+    values = np.empty((len(covariates), len(data.rows[pick])))
+    for out, covariate in zip(values, covariates, strict=True):
+        plain, name = covariate.kind == "number", covariate.name
+        out[:] = (data.numbers(name) if plain else covariate.encode(data.column(name)))[pick]
+    return values.T
+
+
+def _describe(table: Table, name: str, categorical: bool) -> Covariate:
+    dtype = table.head.column(name).dtype
+    if (dtype.is_temporal() or dtype.is_numeric()) and not categorical:
+        return Covariate(name, "date" if dtype.is_temporal() else "number")
+    tally = table.total(lambda data: Tally.of([data.column(name)], data.rows), [name])
+    levels = tally.commonest
+
+    def refuse_words(data: Dataset) -> None:
+        data.numbers(name, "Correct it, or declare the column with --categorical.")
+
+    def refuse_dates(data: Dataset) -> None:
+        remedy = "which may have the day or the month first. Write dates as 2024-01-31."
+        data.refuse(data.column(name).is_not_null().to_numpy(), name, remedy)
+
+    if not categorical and dtype == pl.String and len(levels) > 20:
         numeric = levels.str.contains(r"^[+-]?(0|[1-9]\d*)([.,]\d+)?$")
         if numeric.sum() > 0.9 * len(levels) and not levels.str.contains(r"^0\d+$").any():
-            data.numbers(name, "Correct it, or declare the column with --categorical.")
+            table.total(refuse_words, [name])
         if levels.str.contains(r"^\d\d?[./-]\d\d?[./-]\d{2,4}$").all():
-            remedy = "which may have the day or the month first. Write dates as 2024-01-31."
-            data.refuse(column.is_not_null().to_numpy(), name, remedy)
-    return Covariate(name, "category", tuple(levels))
+            table.total(refuse_dates, [name])
+    if not tally.complete:
+        raise NeedsRowsError(f'"{name}" has over {MOST_VALUES:,} levels. Group them first.')
+    return Covariate(name, "category", levels)
 
 
 def refuse_ids(data: Dataset, names: Sequence[str]) -> None:

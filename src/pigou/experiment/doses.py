@@ -1,144 +1,244 @@
 """From roles to the rows of an experiment whose treatment is an amount."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy import special
 
-from pigou.arrays import Bools, Floats, Groups, Ints, group_sums
-from pigou.data import Dataset
-from pigou.errors import InputError
+from pigou.arrays import Bools, Each, Extent, Floats, Groups, Ints, group_sums, ratio
+from pigou.data import Dataset, Stream, Table
+from pigou.data.dataset import Sum
+from pigou.data.tally import Tally, places
+from pigou.errors import InputError, NeedsRowsError
+from pigou.experiment import held
 from pigou.experiment.amounts import read_weights
-from pigou.experiment.covariates import Covariate, read_covariates, refuse_ids
+from pigou.experiment.covariates import (
+    Covariate,
+    describe_covariates,
+    encode_covariates,
+    refuse_ids,
+)
 from pigou.experiment.roles import Experiment
-from pigou.experiment.strata import Strata, first_split, read_clusters
-from pigou.expressions import write_value
+from pigou.experiment.strata import Strata, check_treated_whole, read_clusters
 from pigou.gp.evidence import MOST_INPUTS
 
 # Past this many rows, doses closer than one step of this many across the range are one dose.
 _STEPS = 4_096
+MOST_STREAMED_DOSES = 200_000
 _REFUSAL_P = 0.01
 
 
 @dataclass(frozen=True)
 class DosedRows:
+    """A batch of whole clusters."""
+
     data: Dataset
-    names: tuple[str, ...]
-    doses: Floats  # distinct doses x inputs, in order
+    inputs: Floats
     dose: Ints
-    low: Floats
-    high: Floats
     outcome: Floats
     weight: Floats
-    covariates: tuple[Covariate, ...]
     controls: Floats
     stratum: Ints
     clusters: Groups
+
+
+@dataclass(frozen=True)
+class _Columns:
+    inputs: Floats  # inputs x rows
+    outcome: Floats
+    weight: Floats
+    given: Bools
+    used: Bools
+
+    @classmethod
+    def read(cls, data: Dataset, roles: Experiment) -> "_Columns":
+        inputs = np.array([data.numbers(name) for name in roles.treatments])
+        outcome, given = data.numbers(roles.outcome), ~np.isnan(inputs).any(axis=0)
+        answered = given & ~np.isnan(outcome)
+        weight = read_weights(data, roles.weights, answered)
+        return cls(inputs, outcome, weight, given, answered & (weight != 0))
+
+    @cached_property
+    def pick(self) -> Bools | slice:
+        return slice(None) if self.used.all() else self.used
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """Doses that differ only by rounding fall on one step."""
+
+    low: Floats
+    size: Floats
+
+    def __call__(self, inputs: Floats) -> list[pl.Series]:
+        steps = np.floor((inputs - self.low[:, None]) / self.size[:, None] + 0.5)
+        return [pl.Series(each.astype(np.int64)) for each in steps]
+
+
+@dataclass(frozen=True)
+class DoseSample:
+    """Doses are numbered in order. `centres` are the steps that they fall on."""
+
+    table: Table
+    names: tuple[str, ...]
+    low: Floats
+    high: Floats
+    centres: Floats
+    n: int
+    outcome_mean: float
+    covariates: tuple[Covariate, ...]
+    covariate_means: Floats  # NaN for one that is always missing
+    strata: int
+    encode: Callable[[Dataset], DosedRows]
     notes: tuple[str, ...]
 
+    @cached_property
+    def _rows(self) -> DosedRows | None:
+        return self.encode(self.table) if isinstance(self.table, Dataset) else None
 
-def prepare_doses(experiment: Experiment) -> DosedRows:
-    names, whole = experiment.treatments, experiment.data
+    def all_rows(self, user: str, remedy: str) -> DosedRows:
+        if self._rows is None:
+            raise NeedsRowsError(f"{user} needs all rows at once. {remedy}")
+        return self._rows
+
+    def total(self, function: Callable[[DosedRows], Sum]) -> Sum:
+        if self._rows is not None:
+            return function(self._rows)
+        encode = self.encode
+        return self.table.total(lambda data: function(encode(data)))
+
+
+def prepare_doses(experiment: Experiment, seed: int, columns: Iterable[str]) -> DoseSample:
+    names = experiment.treatments
     if len(names) > MOST_INPUTS:
         raise InputError(f"--treatment names {len(names)} inputs; the limit is {MOST_INPUTS}.")
-    inputs = [whole.numbers(name) for name in names]
-    outcome = whole.numbers(experiment.outcome)
-    given = ~np.isnan(sum(inputs))
-    answered = ~np.isnan(outcome)
-    weight = read_weights(whole, experiment.weights, given & answered)
-    used = given & answered & (weight != 0)
-    notes = [
-        f"Dropped {count:,} rows with {reason}."
-        for count, reason in (
-            ((~given).sum(), "no dose"),
-            ((given & ~answered).sum(), f'no "{experiment.outcome}"'),
-            ((given & answered & ~used).sum(), "a weight of 0"),
-        )
-        if count
-    ]
-    if not used.any():
-        raise InputError(f'no row has both a dose and a value of "{experiment.outcome}".')
-    if experiment.missing == "auto" and not answered[given].all():
-        _check_losses(experiment, np.array(inputs).T, given, answered)
+    table, roles = experiment.open(columns), experiment.without_data()
+    covariates = describe_covariates(table, roles.covariates, roles.categorical)
 
-    data = whole.filter(used)
-    if not used.all():
-        inputs, outcome, weight = [x[used] for x in inputs], outcome[used], weight[used]
-    low, high = np.array([x.min() for x in inputs]), np.array([x.max() for x in inputs])
+    def count(data: Dataset) -> Each:
+        read = _Columns.read(data, roles)
+        kinds = read.given, read.given & ~np.isnan(read.outcome), read.used
+        values = encode_covariates(data, covariates, read.pick)
+        return Each(
+            [
+                np.array([np.count_nonzero(kind) for kind in kinds]),
+                Each(Extent.of(x[read.pick]) for x in read.inputs),
+                np.array([read.weight[read.pick].sum(), read.outcome[read.pick].sum()]),
+                np.array([np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0)]),
+            ]
+        )
+
+    if isinstance(table, Stream):
+        totals, shown, _ = held.survey(table, count, held.Lottery.over(table, roles.cluster, seed))
+    else:
+        totals, shown = count(table), table
+    (given, answered, n), extents, (weight, outcome), (sums, present) = totals
+    if not n:
+        raise InputError(f'no row has both a dose and a value of "{roles.outcome}".')
+    refuse_ids(shown, roles.covariates)
+    low, high = np.array([(extent.low, extent.high) for extent in extents]).T
     for name, a, b in zip(names, low, high, strict=True):
         if b - a <= 1e-9 * max(abs(a), abs(b)):
             raise InputError(
                 f'"{name}" is {a:g} in every row, but a curve needs two doses or more.'
             )
-    weight = weight / weight.mean()
-    dose = _distinct(inputs, low, high)
-    mass = np.bincount(dose, weight)
-    # A mean taken about one member is that member exactly, when the doses are equal.
-    doses = np.empty((len(mass), len(names)))
-    for j, x in enumerate(inputs):
-        doses[dose, j] = x
-        doses[:, j] += np.bincount(dose, weight * (x - doses[dose, j])) / mass
+    steps = _Steps(low, (high - low) / (2**30 if n <= _STEPS else _STEPS if len(low) == 1 else 256))
+    strata = Strata.read(table, roles.strata)
+    if roles.missing == "auto" and answered < given:
+        _check_losses(table, roles, steps, strata, high)
+    keys = _doses_used(table, roles, steps)
 
-    refuse_ids(data, experiment.covariates)
-    covariates, controls = read_covariates(data, experiment.covariates, experiment.categorical)
-    strata = Strata.read(data, experiment.strata)
-    clusters = read_clusters(data, experiment.cluster, strata)
-    if experiment.cluster and (row := first_split(clusters, dose)) is not None:
-        name = f"{experiment.cluster}={write_value(data.column(experiment.cluster)[row])}"
-        raise InputError(
-            f"cluster {name} holds more than one dose (row {data.rows[row]}), but --cluster is the "
-            "unit that was randomised. If rows were randomised within it, declare it as --strata."
-        )
-    return DosedRows(
-        data=data,
+    def encode(data: Dataset) -> DosedRows:
+        read = _Columns.read(data, roles)
+        data, inputs = data.filter(read.used), read.inputs[:, read.pick]
+        dose, stratum = places(steps(inputs), keys), strata.of(data)
+        clusters = read_clusters(data, roles.cluster, strata, stratum)
+        if roles.cluster is not None:
+            check_treated_whole(data, roles.cluster, clusters, dose, "dose")
+        controls = encode_covariates(data, covariates, slice(None))
+        amounts = read.outcome[read.pick], read.weight[read.pick] * (n / weight)
+        return DosedRows(data, inputs.T, dose, *amounts, controls, stratum, clusters)
+
+    reasons = "no dose", f'no "{roles.outcome}"', "a weight of 0"
+    drops = zip(-np.diff([len(table), given, answered, n]), reasons, strict=True)
+    return DoseSample(
+        table=table,
         names=names,
-        doses=doses,
-        dose=dose,
         low=low,
         high=high,
-        outcome=outcome,
-        weight=weight,
-        covariates=covariates,
-        controls=controls,
-        stratum=strata.index,
-        clusters=clusters,
-        notes=tuple(notes),
+        centres=low + keys.to_numpy() * steps.size,
+        n=int(n),
+        outcome_mean=outcome / n,
+        covariates=tuple(
+            replace(c, gappy=bool(k < n)) for c, k in zip(covariates, present, strict=True)
+        ),
+        covariate_means=np.where(present > 0, ratio(sums, present), np.nan),
+        strata=len(strata),
+        encode=encode,
+        notes=tuple(f"Dropped {count:,} rows with {reason}." for count, reason in drops if count),
     )
 
 
-def _distinct(inputs: list[Floats], low: Floats, high: Floats) -> Ints:
-    """Each row's dose, numbered in order. Doses that differ only by rounding are one."""
-    n = len(inputs[0])
-    steps = 2**30 if n <= _STEPS else _STEPS if len(inputs) == 1 else 256
-    dose: Ints = np.zeros(n, np.int64)
-    for x, a, b in zip(inputs, low, high, strict=True):
-        key = dose * (steps + 1) + ((x - a) * (steps / (b - a)) + 0.5).astype(np.int64)
-        if key.max() <= 4 * n:
-            dose = (np.cumsum(np.bincount(key) > 0) - 1)[key]
-        else:
-            dose = Groups(key, n).index
-    return dose
+def _doses_used(table: Table, roles: Experiment, steps: _Steps) -> pl.DataFrame:
+    def tally(data: Dataset) -> Tally:
+        read = _Columns.read(data, roles)
+        return Tally.of(steps(read.inputs[:, read.pick]), data.rows[read.pick])
+
+    names = [*roles.treatments, roles.outcome, *filter(None, [roles.weights])]
+    keys = table.total(tally, names).keys
+    if isinstance(table, Stream) and keys.height > MOST_STREAMED_DOSES:
+        raise NeedsRowsError(f"there are over {MOST_STREAMED_DOSES:,} mixes of inputs. Round them.")
+    return keys.sort(pl.all())
 
 
-def _check_losses(experiment: Experiment, inputs: Floats, given: Bools, answered: Bools) -> None:
+def _check_losses(
+    table: Table, roles: Experiment, steps: _Steps, strata: Strata, high: Floats
+) -> None:
     """A score test that the loss of outcomes has no trend or curvature in the dose.
 
     A repeated dose with no outcome at all was not tried, as in an incomplete factorial.
     """
-    dose = np.unique(inputs[given], axis=0, return_inverse=True)[1].ravel()
-    given = given.copy()
-    given[given] = ((np.bincount(dose) == 1) | (np.bincount(dose, answered[given]) > 0))[dose]
-    data, inputs, lost = experiment.data.filter(given), inputs[given], ~answered[given]
-    strata = Strata.read(data, experiment.strata)
-    centred = inputs - inputs.mean(axis=0)
-    columns = np.column_stack([centred, centred**2, lost])
-    columns -= Groups(strata.index, len(data)).means(columns)[strata.index]
-    clusters = read_clusters(data, experiment.cluster, strata)
-    terms = group_sums(clusters.index, columns[:, :-1] * columns[:, -1:], clusters.count)
-    fit, _, rank, _ = np.linalg.lstsq(terms, np.ones(len(terms)))
-    if rank and special.chdtrc(rank, (terms @ fit).sum()) < _REFUSAL_P:
+
+    def tallies(data: Dataset) -> Each:
+        read = _Columns.read(data, roles)
+        kinds = read.given, read.given & ~np.isnan(read.outcome)
+        return Each(Tally.of(steps(read.inputs[:, kind]), data.rows[kind]) for kind in kinds)
+
+    every, answered = table.total(tallies)
+    single = Tally(every.frame.filter(pl.col("count") == 1))
+    tried = (answered + single).keys
+
+    def columns(data: Dataset) -> tuple[Dataset, Ints, Floats]:
+        read = _Columns.read(data, roles)
+        keep = read.given.copy()
+        keep[keep] = places(steps(read.inputs[:, keep]), tried) >= 0
+        data, scaled = data.filter(keep), (read.inputs.T[keep] - steps.low) / (high - steps.low)
+        lost = np.isnan(read.outcome[keep])
+        return data, strata.of(data), np.column_stack([scaled, (scaled - 0.5) ** 2, lost])
+
+    def by_stratum(data: Dataset) -> Floats:
+        _, stratum, values = columns(data)
+        return group_sums(stratum, np.column_stack([values, np.ones(len(values))]), len(strata))
+
+    sums = table.total(by_stratum)
+    means = ratio(sums[:, :-1], sums[:, -1:])
+
+    def moments(data: Dataset) -> Any:
+        data, stratum, values = columns(data)
+        values -= means[stratum]
+        clusters = read_clusters(data, roles.cluster, strata, stratum)
+        terms = clusters.totals(values[:, :-1] * values[:, -1:])
+        return Each([terms.T @ terms, terms.sum(axis=0)])
+
+    gram, total = table.total(moments)
+    fit, _, rank, _ = np.linalg.lstsq(gram, total, rcond=1e-10)
+    if rank and special.chdtrc(rank, total @ fit) < _REFUSAL_P:
         raise InputError(
-            f'the share of rows with no "{experiment.outcome}" changes with the dose, so those '
+            f'the share of rows with no "{roles.outcome}" changes with the dose, so those '
             "who remain are not comparable. If the loss is unrelated to the outcome, add "
             "--missing drop."
         )

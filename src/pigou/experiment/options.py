@@ -79,7 +79,7 @@ def write_call(name: str, arguments: Sequence[object], options: Mapping[str, obj
     def written(value: object) -> str:
         if isinstance(value, os.PathLike):
             return repr(os.fspath(value))
-        return "data" if hasattr(value, "columns") and not hasattr(value, "rule") else repr(value)
+        return "data" if hasattr(type(value), "columns") else repr(value)
 
     parts = [
         *map(written, arguments),

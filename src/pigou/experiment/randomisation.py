@@ -1,11 +1,12 @@
 """Do the arms look randomised? Tests within strata, on the units of randomisation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from pigou.arrays import Floats, Ints, group_sums, ratio
+from pigou.arrays import Each, Floats, Ints, group_sums, ratio
 from pigou.errors import InputError
 from pigou.experiment.arms import Arms
 from pigou.experiment.covariates import Covariate
@@ -25,7 +26,9 @@ def check_randomised(rows: Rows, covariates: Sequence[Covariate], values: Floats
             owners.append(covariate.name)
     if not features:
         return
-    p_value, worst = imbalance_p_value(rows, features)
+    p_value, worst = imbalance_p_value(
+        lambda sums: sums(rows), lambda _: features, rows.stratum.max() + 1
+    )
     if p_value < REFUSAL_P:
         raise InputError(
             f'"{owners[worst]}" predicts the arm (p < {REFUSAL_P}), so the data do not look '
@@ -57,31 +60,43 @@ def _features(column: Floats, categorical: bool) -> list[Floats]:
     return [*features, rank, rank * rank]
 
 
-def imbalance_p_value(rows: Rows, features: Sequence[Floats]) -> tuple[float, int]:
+def imbalance_p_value(
+    total: Callable[[Callable[[Rows], Any]], Any],
+    features: Callable[[Rows], Sequence[Floats]],
+    strata: int,
+) -> tuple[float, int]:
     """The p-value that the features are balanced, and the least balanced one.
 
     Half the level goes to all features together (Hansen and Bowers 2008) and half to the worst.
     """
-    first = slice(None) if rows.clusters.single else rows.clusters.first
-    features = [rows.clusters.means(feature) for feature in features]
-    stratum, arm, propensity = rows.stratum[first], rows.arm[first], rows.propensity[first]
-    size = np.bincount(stratum)
-    means = ratio(np.array([_totals(stratum, len(size), x) for x in features]), size)
-    means, correction = means.astype(np.float32), ratio(size, size - 1)
 
-    arms = range(propensity.shape[1] == 2, propensity.shape[1])
-    count = len(features)
-    covariances, sums = np.zeros((len(arms), count, count)), np.zeros((len(arms), 2, count))
-    for start in range(0, len(arm), _CHUNK):
-        at = slice(start, start + _CHUNK)
-        x = np.array([feature[at] for feature in features], np.float32)
-        x -= means if len(size) == 1 else means.take(stratum[at], axis=1)
-        for k, a in enumerate(arms):
-            p = propensity[at, a].astype(np.float32)
-            scaled = x * np.sqrt(p * (1 - p) * correction[stratum[at]], dtype=np.float32)
-            covariances[k] += scaled @ scaled.T
-            sums[k] += x @ ((arm[at] == a) - p), (x * x * x) @ (p * (1 - p) * (1 - 2 * p))
+    def by_stratum(rows: Rows) -> Each:
+        stratum = rows.stratum[rows.clusters.leaders]
+        sums = [_totals(stratum, strata, rows.clusters.means(x)) for x in features(rows)]
+        return Each([np.bincount(stratum, minlength=strata), np.array(sums)])
 
+    size, totals = total(by_stratum)
+    means, correction = ratio(totals, size).astype(np.float32), ratio(size, size - 1)
+    count = len(means)
+
+    def moments(rows: Rows) -> Each:
+        first = rows.clusters.leaders
+        stratum, arm, propensity = rows.stratum[first], rows.arm[first], rows.propensity[first]
+        values = [rows.clusters.means(feature) for feature in features(rows)]
+        arms = range(propensity.shape[1] == 2, propensity.shape[1])
+        covariances, sums = np.zeros((len(arms), count, count)), np.zeros((len(arms), 2, count))
+        for start in range(0, len(arm), _CHUNK):
+            at = slice(start, start + _CHUNK)
+            x = np.array([feature[at] for feature in values], np.float32)
+            x -= means if strata == 1 else means.take(stratum[at], axis=1)
+            for k, a in enumerate(arms):
+                p = propensity[at, a].astype(np.float32)
+                scaled = x * np.sqrt(p * (1 - p) * correction[stratum[at]], dtype=np.float32)
+                covariances[k] += scaled @ scaled.T
+                sums[k] += x @ ((arm[at] == a) - p), (x * x * x) @ (p * (1 - p) * (1 - 2 * p))
+        return Each([covariances, sums])
+
+    covariances, sums = total(moments)
     smallest, largest = 1.0, np.zeros(count)
     for covariance, (imbalance, cubes) in zip(covariances, sums, strict=True):
         variance = np.diag(covariance)
@@ -100,7 +115,7 @@ def imbalance_p_value(rows: Rows, features: Sequence[Floats]) -> tuple[float, in
         if kept.any():
             statistic = ((z[common] @ axes[:, kept]) ** 2 / spectrum[kept]).sum()
             smallest = min(smallest, special.chdtrc(kept.sum(), statistic))
-    tests = len(arms) * (2 if count > 1 else 1)
+    tests = len(sums) * (2 if count > 1 else 1)
     return min(1.0, float(smallest) * tests), int(largest.argmax())
 
 
@@ -108,21 +123,20 @@ def _totals(stratum: Ints, strata: int, values: Floats) -> Floats:
     return np.bincount(stratum, values, strata) if strata > 1 else values.sum(keepdims=True)
 
 
-def check_stated_propensities(rows: Rows, arms: Arms, strata: Strata) -> None:
+def check_stated_propensities(
+    drawn: Ints, expected: Floats, levels: Ints, arms: Arms, strata: Strata
+) -> None:
     """Binomial tests of each arm's count, in the whole experiment and in each large stratum."""
-    first = rows.clusters.first
-    drawn = (rows.arm[first, None] == np.arange(len(arms))).astype(float)
-    for group in (np.zeros(len(first), np.int64), rows.level[first]):
-        groups = group.max() + 1
-        counts = group_sums(group, drawn, groups).astype(int)
+    for group in (0 * levels, levels):
+        counts = group_sums(group, drawn, group.max() + 1).astype(int)
         sizes = counts.sum(axis=1, keepdims=True)
-        stated = ratio(group_sums(group, rows.propensity[first], groups), sizes)
+        stated = ratio(group_sums(group, expected, group.max() + 1), sizes)
         tail = np.minimum(
             special.bdtr(counts, sizes, stated), special.bdtrc(counts - 1, sizes, stated)
         )
         if tail.min() * 2 * tail.size < REFUSAL_P:
             at, arm = np.unravel_index(tail.argmin(), tail.shape)
-            where = strata.name(rows.stratum[rows.level == at][0]) if at else "the experiment"
+            where = strata.name(int((levels == at).argmax())) if at else "the experiment"
             raise InputError(
                 f'--propensity gives arm "{arms.labels[arm]}" a probability of '
                 f"{stated[at, arm]:.3g}, but it holds {counts[at, arm] / sizes[at, 0]:.1%} of "

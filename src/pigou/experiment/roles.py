@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from copy import copy
 from typing import Any
 
 import numpy as np
 
-from pigou.data import Dataset, read
-from pigou.errors import InputError, check_choice, listing
+from pigou.arrays import Ints
+from pigou.data import Dataset, Source, Table, streams
+from pigou.errors import InputError, NeedsRowsError, check_choice, listing
 from pigou.experiment.arms import label_numbers
 from pigou.experiment.options import (
     ByArm,
@@ -31,7 +33,8 @@ class Experiment:
     Parameters
     ----------
     data
-        A data frame, or the path of a delimited text, Excel, Stata, SPSS or Parquet file.
+        A data frame, lazy or not, a DuckDB relation or a Spark frame; or the path of a delimited
+        text, Excel, Stata, SPSS or Parquet file, or a folder or glob of text or Parquet files.
     outcome, minimize
         The outcome's column, and whether smaller is better.
     treatment, control
@@ -67,6 +70,8 @@ class Experiment:
         An expression that picks the rows to analyse.
     encoding, sheet
         The encoding of text that is not UTF-8, and the sheet of a workbook.
+    stream
+        Whether to pass over the data in batches, and not load them. By default, if they are large.
     """
 
     def __init__(
@@ -94,6 +99,7 @@ class Experiment:
         where: str | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
+        stream: bool | None = None,
     ) -> None:
         given, defaults = locals(), Experiment.__init__.__kwdefaults__ or {}
         chosen = {
@@ -103,7 +109,17 @@ class Experiment:
         if isinstance(adjust, str) or not hasattr(adjust, "get_params"):
             check_choice("--adjust", adjust, ADJUSTMENTS)
         check_choice("--missing", missing, ("auto", "drop", "trim"))
-        whole = read(data, encoding, sheet)
+        source = Source(data, encoding, sheet)
+        if design is not None and (stream or source.on_spark):
+            raise InputError("--design joins its record to all rows at once, so cannot stream.")
+        if stream is False and source.on_spark:
+            raise InputError("a Spark frame is always streamed. To load it, give its toArrow().")
+        most = streams.STREAM_ABOVE if stream is None and design is None else np.inf
+        loaded = None if stream or source.on_spark else source.load(most)
+        self._source = source if loaded is None else None
+        self._may_load = stream is None and not source.on_spark
+        self._where = where
+        whole = source.head if loaded is None else loaded
         columns = whole.frame.columns
         self.outcome = outcome
         self.treatments: tuple[str, ...] = several(treatment)
@@ -130,8 +146,10 @@ class Experiment:
             design if design is None or isinstance(design, Record) else Record.load(design)
         )
         self.absent = 0  # units of the design that the data lack
-        self.places = np.empty(0, np.int64)  # each row's in the record
-        if self.record is None:
+        self._places = np.empty(0, np.int64)  # in the record, by the row's number
+        if loaded is None:
+            self.data = whole  # only its columns
+        elif self.record is None:
             self.data = whole.filter(whole.matching(where))
         else:
             self.data = self._join(self.record, whole, where)
@@ -139,6 +157,36 @@ class Experiment:
 
     def __repr__(self) -> str:
         return self._call
+
+    @property
+    def streamed(self) -> bool:
+        return self._source is not None
+
+    def open(self, columns: Iterable[str] = ()) -> Table:
+        """The rows; if they are streamed, with only the roles' columns and these."""
+        if self._source is None:
+            return self.data
+        single = self.outcome, self.received, self.cluster, self.weights, self.cost, self.propensity
+        names = [*self.treatments, *self.rewards, *self.covariates, *self.strata, *columns]
+        names += [name for name in single if isinstance(name, str)]
+        return self._source.stream(names, self.cluster, self._where)
+
+    def without_data(self) -> "Experiment":
+        """The roles alone, which are light enough to send to another machine."""
+        roles = copy(self)
+        roles._source, roles.data = None, Dataset(self.data.frame.clear(), self.data.name)
+        return roles
+
+    def loaded(self, refusal: NeedsRowsError) -> "Experiment":
+        """In memory after all, unless streaming was asked for or the data would not fit."""
+        whole = (
+            self._source.load(streams.spare_bytes()) if self._source and self._may_load else None
+        )
+        if whole is None:
+            raise InputError(f"the data are streamed, but {refusal}") from None
+        twin = copy(self)
+        twin._source, twin.data = None, whole.filter(whole.matching(self._where))
+        return twin
 
     @property
     def treatment(self) -> str:
@@ -174,6 +222,9 @@ class Experiment:
             self.data.numbers(name)
         for name in self.treatments:
             self.data.column(name)
+        for given in (self.received, self.cost, self.propensity):
+            if isinstance(given, str) and given != "estimate":
+                self.data.column(given)
         if self.outcome in self.treatments:
             raise InputError(f'"{self.outcome}" cannot be both the outcome and the treatment.')
         self.check_known_beforehand(self.covariates, "a covariate")
@@ -219,9 +270,13 @@ class Experiment:
         if settings.existing is not None:
             shares = np.array([(record.assignment == arm).mean() for arm in settings.arms])
         self.propensity = dict(zip(settings.arms, shares.tolist(), strict=True))
-        keep = data.matching(where)
-        self.places = places[keep]
-        return data.filter(keep)
+        self._places = np.zeros(data.rows.max() + 1, np.int64)
+        self._places[data.rows] = places
+        return data.filter(data.matching(where))
+
+    def places_of(self, data: Dataset) -> Ints:
+        """Where these rows stand in the design record."""
+        return self._places[data.rows]
 
     def check_known_for_all(self, names: Iterable[str], use: str) -> None:
         """A unit that is absent from the data has only the columns in the design record."""

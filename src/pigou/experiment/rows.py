@@ -1,20 +1,21 @@
 """Rows of an experiment as arrays. A batch is the same thing, holding whole units."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from pigou.arrays import Bools, Floats, Groups, Ints
+from pigou.arrays import Bools, Floats, Groups, Ints, pick
 from pigou.data import Dataset
 from pigou.expressions import Expression, evaluate
-from pigou.progress import track
 
 BATCH_ROWS = 32_768
+
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ class Rows:
 
     data: Dataset
     position: Ints  # in `data`
-    arm: Ints
+    key: Ints  # the unit's, which no unit of another batch has
+    place: Ints | None  # among the rows held in memory; None for a batch that only passes through
+    arm: Ints  # -1 under ready-made rewards
     outcome: Floats  # in the cost's units, and larger is better
     weight: Floats
     cost: Floats  # rows x arms
@@ -39,7 +42,8 @@ class Rows:
     in_block: Bools
     clustered: bool
     blocked: bool
-    rewards: Floats | None = None  # rows x arms, where scores were made elsewhere
+    received: Ints | None
+    rewards: Floats | None  # rows x arms, where scores were made elsewhere
 
     def __len__(self) -> int:
         return len(self.position)
@@ -52,9 +56,24 @@ class Rows:
     def units(self) -> Groups:
         return Groups(self.unit, len(self)) if self.blocked else self.clusters
 
+    def remembered(self, key: object, work: Callable[[], Kept]) -> Kept:
+        """Work on these rows that several sums or passes share is done once."""
+        memory = self.__dict__.setdefault("_memory", {})
+        if key not in memory:
+            memory[key] = work()
+        return memory[key]
+
+    @property
+    def net(self) -> Floats:
+        """The outcome, less the cost of the row's own arm."""
+        return self.outcome - pick(self.cost, self.arm)
+
+    def with_net(self, outcome: Floats) -> "Rows":
+        return replace(self, outcome=outcome, cost=np.broadcast_to(0.0, self.cost.shape))
+
     def shows(self, arm: Ints | int) -> Bools:
         """Whether each row shows this arm's outcome. Ready-made rewards show every arm's."""
-        return (self.arm == arm) | (self.arm < 0)
+        return (self.arm == arm) | (self.rewards is not None)
 
     def take(self, index: Ints | slice) -> "Rows":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -65,20 +84,30 @@ class Rows:
     def batches(self, count: int | None = None) -> Iterator["Rows"]:
         """Whole units, in batches of about equal size: by default, small enough for the cache."""
         count = count or -(-len(self) // BATCH_ROWS)
-        if count == 1:
-            yield self
+        if count <= 1:
+            yield from [self] * count
             return
-        order = None if self.units.single else np.argsort(self.unit, kind="stable")
+        ordered = self.units.single or (self.unit[1:] >= self.unit[:-1]).all()
+        order = None if ordered else np.argsort(self.unit, kind="stable")
         units = self.unit if order is None else self.unit[order]
         starts = np.unique(np.searchsorted(units, units[np.arange(count) * len(self) // count]))
-        for start, end in track(pairwise([*starts, len(self)]), "batches", len(starts)):
+        for start, end in pairwise([*starts, len(self)]):
             yield self.take(slice(start, end) if order is None else order[start:end])
 
+    def column(self, name: str) -> pl.Series:
+        column = self.data.column(name)
+        if self.units.single and len(self) and np.ptp(self.position[[0, -1]]) == len(self) - 1:
+            return column.slice(self.position[0], len(self))
+        return column.gather(self.position)
+
     def evaluate(self, expression: Expression) -> pl.Series:
-        columns = [self.data.column(name).gather(self.position) for name in expression.columns]
-        return evaluate(expression, pl.DataFrame(columns), len(self))
+        return evaluate(
+            expression, pl.DataFrame(list(map(self.column, expression.columns))), len(self)
+        )
 
 
 def _take(values: Floats, index: Ints | slice) -> Any:
-    """Keeps a matrix's columns contiguous."""
-    return values[index] if isinstance(index, slice) else values.T.take(index, axis=-1).T
+    """Keeps a matrix's columns contiguous, and stores once what is the same in every row."""
+    if isinstance(index, slice):
+        return values[index]
+    return values[: len(index)] if values.strides[0] == 0 else values.T.take(index, axis=-1).T

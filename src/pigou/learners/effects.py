@@ -31,6 +31,9 @@ class EffectLearner(Protocol):
     def step(self, lesson: Lesson) -> Floats:
         """Predict these rows from the earlier lessons alone, and then learn from them."""
 
+    def predictor(self) -> Callable[[Floats], Floats]:
+        """From features to gains, by all the lessons so far."""
+
 
 def effect_learner(
     learner: Any,
@@ -90,6 +93,15 @@ class Shrunk:
         assert self.shrunk is not None
         return self.basis.rotation.T @ self.shrunk
 
+    def predictor(self) -> Callable[[Floats], Floats]:
+        terms, coefficients = self.basis.terms, self.coefficients.astype(np.float32)
+        return lambda features: np.vstack(
+            [
+                terms(features[at : at + _BLOCK]).T @ coefficients
+                for at in range(0, len(features), _BLOCK)
+            ]
+        )
+
     def step(self, lesson: Lesson) -> Floats:
         if self.shrunk is None:
             self.shrunk = np.zeros((len(self.basis.groups), lesson.scores.shape[1]))
@@ -134,13 +146,13 @@ class Refitted:
         self.basis, self.regressor, self.seed = basis, regressor, seed
         self.seen: list[tuple[Floats, Floats, Floats]] = []
 
+    def predictor(self) -> Callable[[Floats], Floats]:
+        x, scores, weight = (np.concatenate(part) for part in zip(*self.seen, strict=True))
+        basis = self.basis
+        models = [fresh_copy(self.regressor, x, each, weight, self.seed) for each in scores.T]
+        return lambda features: np.column_stack([m.predict(basis(features)) for m in models])
+
     def step(self, lesson: Lesson) -> Floats:
-        design, predicted = self.basis(lesson.features), np.zeros(lesson.scores.shape)
-        if self.seen:
-            x, scores, weight = (np.concatenate(part) for part in zip(*self.seen, strict=True))
-            for arm, target in enumerate(scores.T):
-                predicted[:, arm] = fresh_copy(
-                    self.regressor, x, target, weight, self.seed
-                ).predict(design)
-        self.seen.append((design, lesson.scores, lesson.weight))
+        predicted = self.predictor()(lesson.features) if self.seen else 0 * lesson.scores
+        self.seen.append((self.basis(lesson.features), lesson.scores, lesson.weight))
         return predicted

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 import numpy as np
+import polars as pl
 
-from pigou.arrays import Floats, Ints
+from pigou.arrays import Floats, Ints, intervals
+from pigou.data.tally import Tally, places
 from pigou.errors import InputError
 from pigou.experiment import Covariate, Rows, Sample
-from pigou.experiment.covariates import read_covariates
+from pigou.experiment.covariates import describe_covariates
+from pigou.experiment.sample import values_seen
 from pigou.expressions import write_name, write_value
 from pigou.policies.families import Family
 from pigou.policies.grids import Grid
@@ -24,74 +27,74 @@ _UNITS_A_CELL = 40  # in the smallest arm, for the cells that are chosen by defa
 
 @dataclass(frozen=True)
 class _Column:
-    name: str
-    codes: Ints  # each row's
+    """A value's code is the number of cuts that it is above; the last code is for a missing one."""
+
+    covariate: Covariate
+    cuts: Floats
     conditions: list[str]  # each code's
+
+    @property
+    def name(self) -> str:
+        return self.covariate.name
+
+    def codes(self, rows: Rows) -> Ints:
+        values = self.covariate.encode(rows.column(self.name))
+        return np.where(np.isnan(values), len(self.conditions) - 1, intervals(self.cuts, values))
 
 
 def _missing(name: str) -> str:
     return f"{write_name(name)} is None"
 
 
-def _intervals(covariate: Covariate, values: Floats, cuts: Sequence[float]) -> _Column:
+def _intervals(covariate: Covariate, cuts: Sequence[float]) -> _Column:
     name = write_name(covariate.name)
     ends = [write_value(covariate.decode(cut)) for cut in cuts]
     conditions = [f"{name} is not None"]
     if ends:
         between = [f"{low} < {name} <= {high}" for low, high in pairwise(ends)]
         conditions = [f"{name} <= {ends[0]}", *between, f"{name} > {ends[-1]}"]
-    codes = np.where(np.isnan(values), len(conditions), np.searchsorted(cuts, values))
-    return _Column(covariate.name, codes, [*conditions, _missing(covariate.name)])
+    return _Column(covariate, np.array(cuts), [*conditions, _missing(covariate.name)])
 
 
-def _levels(covariate: Covariate, values: Floats, most: int | None = None) -> _Column:
-    """One code a value; with `most`, the rarer levels of a category share one."""
+def _levels(covariate: Covariate, seen: Floats, most: int | None = None) -> _Column:
+    """One code a value; with `most`, the rarer levels of a category share one with the missing."""
     name = write_name(covariate.name)
-    seen = np.unique(values[~np.isnan(values)])
     if most is None and len(seen) > MOST_CELLS:
         raise InputError(
             f'"{covariate.name}" has {len(seen):,} values, and the limit is {MOST_CELLS:,} cells. '
             f"Cut it into intervals, as in {covariate.name}=c1,c2."
         )
-    if most is not None and len(seen) > most:
-        shown = [write_value(covariate.decode(value)) for value in seen[: most - 1]]
-        conditions = [
-            *(f"{name} == {level}" for level in shown),
-            f"{name} not in [{', '.join(shown)}]",
-        ]
-        if len(shown) == 1:
-            conditions[-1] = f"{name} != {shown[0]}"
-        return _Column(covariate.name, np.searchsorted(seen[: most - 1], values), conditions)
-    conditions = [f"{name} == {write_value(covariate.decode(value))}" for value in seen]
-    return _Column(
-        covariate.name, np.searchsorted(seen, values), [*conditions, _missing(covariate.name)]
-    )
+    rest = _missing(covariate.name)
+    pooled = most is not None and len(seen) > most
+    seen = seen[: most - 1] if most and pooled else seen
+    shown = [write_value(covariate.decode(value)) for value in seen]
+    if pooled:
+        rest = f"{name} not in [{', '.join(shown)}]" if len(shown) > 1 else f"{name} != {shown[0]}"
+    return _Column(covariate, seen, [*(f"{name} == {level}" for level in shown), rest])
 
 
 class Cells:
     def __init__(self, sample: Sample, columns: list[_Column]) -> None:
         self.arms, self._columns = sample.arms, columns
         self.columns = tuple(column.name for column in columns)
-        cell: Ints = np.zeros(len(sample.rows), np.int64)
-        for column in columns:
-            key = cell * len(column.conditions) + column.codes
-            _, first, cell = np.unique(key, return_index=True, return_inverse=True)
-        if len(first) > MOST_CELLS:
-            raise InputError(f"--cells makes {len(first):,} cells; the limit is {MOST_CELLS:,}.")
-        self.codes = np.column_stack([column.codes[first] for column in columns])
-        self._by_position = np.zeros(len(sample.rows.data), np.int64)
-        self._by_position[sample.rows.position] = cell
+        tally = sample.total(lambda rows: Tally.of(self._codes(rows), rows.position))
+        self._keys = tally.keys.sort(pl.all())
+        self.codes = self._keys.to_numpy()
+        if len(self) > MOST_CELLS:
+            raise InputError(f"--cells makes {len(self):,} cells; the limit is {MOST_CELLS:,}.")
+
+    def _codes(self, rows: Rows) -> list[pl.Series]:
+        return [pl.Series(column.codes(rows), dtype=pl.Int32) for column in self._columns]
 
     @classmethod
     def named(cls, sample: Sample, cuts: Mapping[str, Sequence[float]]) -> "Cells":
-        data, columns = sample.rows.data, []
-        covariates, matrix = read_covariates(data, list(cuts))
-        for covariate, values in zip(covariates, matrix[sample.rows.position].T, strict=True):
+        columns = []
+        for covariate in describe_covariates(sample.table, list(cuts)):
             if points := cuts[covariate.name]:
-                data.numbers(covariate.name)
-            columns.append(
-                _intervals(covariate, values, points) if points else _levels(covariate, values)
-            )
+                sample.rows.data.numbers(covariate.name)
+                columns.append(_intervals(covariate, points))
+            else:
+                columns.append(_levels(covariate, values_seen(sample, covariate)))
         return cls(sample, columns)
 
     @classmethod
@@ -101,7 +104,7 @@ class Cells:
         usable = [j for j in splittable(sample)[0] if len(np.unique(rows.covariates[:, j])) > 1]
         if not usable:
             raise InputError("there is nothing to make cells from. Give --covariates or --cells.")
-        smallest = np.unique_counts(rows.arm[rows.clusters.first]).counts.min()
+        smallest = np.unique_counts(rows.arm[rows.clusters.leaders]).counts.min()
         budget = int(np.clip(smallest // _UNITS_A_CELL, 2, 16))
         usable = usable[: int(np.log2(budget))]
         parts = min(int(budget ** (1 / len(usable)) + 1e-9), 6 if len(usable) == 1 else 3)
@@ -109,17 +112,17 @@ class Cells:
         for j in usable:
             covariate, values = sample.covariates[j], rows.covariates[:, j]
             if covariate.categorical:
-                columns.append(_levels(covariate, values, parts))
+                columns.append(_levels(covariate, np.arange(len(covariate.levels)), parts))
             else:
                 cuts = Grid.fit(covariate, np.sort(values), parts).cuts
-                columns.append(_intervals(covariate, values, cuts.tolist()))
+                columns.append(_intervals(covariate, cuts.tolist()))
         return cls(sample, columns)
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def of(self, rows: Rows) -> Ints:
-        return self._by_position[rows.position]
+        return rows.remembered(self, lambda: places(self._codes(rows), self._keys))
 
     def condition(self, cells: Sequence[int] | Ints) -> str:
         """True in these cells. Those that differ only in the last column are written together."""

@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, Decimal
 
 import numpy as np
 
-from pigou.arrays import Bools, Floats, Ints
+from pigou.arrays import Bools, Floats, Ints, intervals
 from pigou.experiment import Covariate
 from pigou.expressions import write_name, write_value
 
@@ -23,7 +23,7 @@ class Grid:
     def fit(cls, covariate: Covariate, ordered: Floats, parts: int) -> "Grid":
         """`ordered` is the covariate's values, sorted, with the missing ones last."""
         present = ordered[: np.searchsorted(ordered, np.nan)]
-        missing = len(present) < len(ordered)
+        missing = len(present) < len(ordered) or covariate.gappy
         if covariate.categorical:
             levels = len(covariate.levels)
             cuts: Floats = np.arange(max(min(levels - 1, parts - 1), 0), dtype=float)
@@ -44,7 +44,7 @@ class Grid:
         return int(self.questions.shape[1])
 
     def cells(self, values: Floats) -> Ints:
-        cell = (values > self.cuts[:, None]).sum(axis=0, dtype=np.int8)
+        cell = intervals(self.cuts, values)
         if self.missing:
             cell[np.isnan(values)] = self.size - 1
         return cell

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from pigou.arrays import Floats, Ints
+from pigou.arrays import Floats, Ints, intervals
 from pigou.errors import InputError
 from pigou.experiment import Sample
-from pigou.experiment.covariates import Covariate, read_covariates
+from pigou.experiment.covariates import Covariate, describe_covariates
 from pigou.experiment.rows import Rows
-from pigou.experiment.sample import check_rule_columns
+from pigou.experiment.sample import check_rule_columns, values_seen
 from pigou.expressions import write_name, write_value
 from pigou.policies.families import Family
 from pigou.policies.rule import Rule
@@ -36,11 +36,10 @@ class NamedClass:
         for rule in named:
             self._add_rule(rule, sample.rows)
         for name, cuts in cutoffs.items():
-            (covariate,), values = read_covariates(sample.rows.data, [name])
+            (covariate,) = describe_covariates(sample.table, [name])
             if covariate.categorical:
                 raise InputError(f'--cutoffs needs numbers, but "{name}" is text. Use --rule.')
-            seen = np.unique(values[sample.rows.position])
-            self._add_cutoffs(covariate, np.array(cuts) if cuts else seen[~np.isnan(seen)])
+            self._add_cutoffs(covariate, np.array(cuts) if cuts else values_seen(sample, covariate))
 
     def cells(self, rows: Rows) -> Iterator[Ints]:
         return (cells(rows) for cells in self._cells)
@@ -78,8 +77,7 @@ class NamedClass:
             return Family(Table(arm * np.tri(len(cuts), len(cuts) + 1, dtype=int)), rule)
 
         def cells(rows: Rows) -> Ints:
-            column = rows.data.column(covariate.name).gather(rows.position)
-            return np.searchsorted(cuts, covariate.encode(column))
+            return intervals(cuts, covariate.encode(rows.column(covariate.name)))
 
         for arm in range(1, len(self.arms)):
             self.families.append(family(arm))

@@ -11,6 +11,7 @@ import polars as pl
 
 from pigou.data import Dataset, read
 from pigou.data.documents import read_document, write_document
+from pigou.data.reading import library_of
 from pigou.data.writing import check_new_column, with_column
 from pigou.errors import InputError
 from pigou.experiment import Arms, Rows
@@ -95,6 +96,12 @@ class Policy:
 
     def apply(self, data: object, column: str = "arm") -> Any:
         """The data, in its own frame library, with each row's arm in one more column."""
+        if library_of(data) == "pyspark":
+            from pigou.data.spark import head_of, with_text_column
+
+            check_new_column(head := head_of(data), column)
+            self.labels(head)
+            return with_text_column(data, column, self.labels)
         rows = read(data)
         check_new_column(rows, column)
         return with_column(data, rows, self.labels(rows).alias(column))

@@ -1,6 +1,7 @@
 """A rule is an expression that gives each row an arm. What is printed is what is applied."""
 
 import ast
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,6 +57,8 @@ class Rule:
         return pl.Series(numbers)
 
     def assign(self, rows: Rows) -> Ints:
+        if self.text == "nobody":
+            return np.broadcast_to(0, len(rows))
         values = self.values(rows)
         if values.dtype == pl.Boolean and len(self.arms) > 2 and values.any():
             raise InputError(
@@ -75,6 +78,12 @@ class Rule:
         bare = not isinstance(self.expression.tree, ast.IfExp)
         condition = self.text if bare else f"({self.text})"
         return Rule(f"{labels[1]} if {condition} else {labels[0]}", self.arms, self.definitions)
+
+    @staticmethod
+    def columns_in(rules: Iterable["Rule | str"]) -> list[str]:
+        """The columns that some rules read, known before their arms are."""
+        whole = (rule if isinstance(rule, Rule) else Rule(rule, Arms(())) for rule in rules)
+        return [name for rule in whole for name in rule.expression.columns]
 
     def describe(self) -> str:
         if self.text in _WORDS:

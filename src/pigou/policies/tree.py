@@ -67,8 +67,11 @@ def ranks(values: Floats) -> tuple[Floats, Ints]:
     return np.unique(values, return_inverse=True)
 
 
-def orderings(covariate: Covariate, values: Floats) -> Iterator[Ordering]:
-    """A number, with missing values last and then first; or a set of levels against the rest."""
+def orderings(covariate: Covariate, values: Floats, binned: bool = False) -> Iterator[Ordering]:
+    """A number, with missing values last and then first; or a set of levels against the rest.
+
+    A `binned` number is the upper end of its bin, and so is itself the cut.
+    """
     name, missing = write_name(covariate.name), np.isnan(values)
     seen, codes = ranks(values)
     present = len(seen) - int(missing.any())
@@ -76,7 +79,9 @@ def orderings(covariate: Covariate, values: Floats) -> Iterator[Ordering]:
         return
     if covariate.categorical:
         sets: list[tuple[int, ...]] = [
-            (k,) for k in range(len(seen)) if k < MOST_LEVELS or k == present
+            (k,)
+            for k in range(len(seen))
+            if k == present or (k < MOST_LEVELS and seen[k] < len(covariate.levels))
         ]
         if 4 <= len(seen) <= MOST_LEVELS_FOR_SUBSETS:
             sets += list(combinations(range(len(seen)), 2))[: 3 if len(seen) == 4 else None]
@@ -94,9 +99,8 @@ def orderings(covariate: Covariate, values: Floats) -> Iterator[Ordering]:
     def below(code: int) -> str:
         if code == present - 1:
             return f"{name} is not None"
-        return (
-            f"{name} <= {write_value(covariate.decode(shortest_between(*seen[code : code + 2])))}"
-        )
+        cut = seen[code] if binned else shortest_between(*seen[code : code + 2])
+        return f"{name} <= {write_value(covariate.decode(cut))}"
 
     yield Ordering(codes, below)
     if missing.any() and present > 1:

@@ -7,7 +7,6 @@ level however few comply; the interval is then unbounded, as it must be.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pigou.arrays import Floats
 from pigou.scores.effects import Effect
 
 
@@ -21,12 +20,11 @@ class Compliers:
     upper: float | None
 
 
-def complier_effect(
-    effect_on: Callable[[Floats], Effect], outcome: Floats, received: Floats, level: float
-) -> Compliers:
+def complier_effect(effect_on: Callable[[float, float], Effect], level: float) -> Compliers:
+    """`effect_on(a, b)` is the offer's effect on `a x outcome + b x received`."""
     from scipy.optimize import brentq
 
-    take_up, offer = effect_on(received + 0 * outcome), effect_on(outcome)
+    take_up, offer = effect_on(0, 1), effect_on(1, 0)
     share = take_up.estimate
     estimate = offer.estimate / share if abs(share) > 1e-12 else None
     least, most = take_up.interval(level)
@@ -34,7 +32,7 @@ def complier_effect(
         return Compliers(share, estimate, None, None)
 
     def rejected_by(t: float) -> float:
-        lower, upper = effect_on(outcome - t * received).interval(level)
+        lower, upper = effect_on(1, -t).interval(level)
         return max(lower, -upper)
 
     def limit(step: float) -> float | None:

@@ -4,25 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pigou.arrays import Ints
-from pigou.experiment import Rows
-
-
-def scramble(keys: Ints, salt: int) -> Ints:
-    """A bijective hash to 64 bits: the finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
-    x = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))
-
-
-def draw_salt(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**63))
+from pigou.arrays import Ints, draw_salt, scramble
+from pigou.experiment import Rows, Sample
 
 
 def _kind(rows: Rows) -> Ints:
     """A cluster's arm, or -1 for a block, which holds them all."""
-    return np.where(rows.in_block, -1, rows.arm)
+    return np.where(rows.in_block, -1, rows.arm) if rows.blocked else rows.arm
 
 
 @dataclass(frozen=True)
@@ -35,8 +23,8 @@ class Folds:
 
     @classmethod
     def deal(cls, rows: Rows, count: int, rng: np.random.Generator) -> "Folds":
-        salt = draw_salt(rng)
-        hashes, kinds = scramble(rows.unit[rows.units.first], salt), _kind(rows)[rows.units.first]
+        salt, first = draw_salt(rng), rows.units.leaders
+        hashes, kinds = scramble(rows.key[first], salt), _kind(rows)[first]
         cuts = {}
         for kind in np.unique(kinds):
             ordered = np.sort(hashes[kinds == kind])
@@ -44,12 +32,11 @@ class Folds:
         return cls(count, salt, cuts)
 
     def __call__(self, rows: Rows) -> Ints:
-        hashes, kinds = scramble(rows.unit, self.salt), _kind(rows)
-        fold = np.zeros(len(rows), np.int64)
+        hashes, kinds = scramble(rows.key, self.salt), _kind(rows)
+        fold = np.zeros(len(rows), np.int8)
         for kind, cuts in self.cuts.items():
-            own = np.flatnonzero(kinds == kind)
-            fold[own] = np.searchsorted(cuts, hashes[own], side="right")
-        return fold
+            fold += (hashes >= cuts[:, None]).sum(axis=0, dtype=np.int8) * (kinds == kind)
+        return fold.astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -60,10 +47,11 @@ class Buckets:
     salt: int | None
 
     @classmethod
-    def deal(cls, units: int, most: int, rng: np.random.Generator) -> "Buckets":
-        return cls(units, None) if units <= most else cls(most, draw_salt(rng))
+    def deal(cls, sample: Sample, most: int, rng: np.random.Generator) -> "Buckets":
+        few = sample.units <= most and sample.rest is None
+        return cls(sample.units, None) if few else cls(most, draw_salt(rng))
 
     def __call__(self, rows: Rows) -> Ints:
         if self.salt is None:
             return rows.unit
-        return (scramble(rows.unit, self.salt) % np.uint64(self.count)).astype(np.int64)
+        return ((scramble(rows.key, self.salt) >> 32) * self.count >> 32).view(np.int64)

@@ -1,17 +1,16 @@
 """The average effect of one arm against the control, with its guarded interval."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 from scipy import special
 
-from pigou.experiment import Rows
+from pigou.arrays import Each
+from pigou.experiment import Rows, Sample
 from pigou.scores.gains import Scorer
 from pigou.scores.guard import Means
 from pigou.scores.layouts import Table
-from pigou.scores.sums import Each, Terms, rule_means
+from pigou.scores.sums import Terms, rule_means
 
 _CRITICAL_VALUES = np.concatenate([np.linspace(0, 8, 321), np.linspace(8.5, 37, 58)])
 
@@ -56,16 +55,16 @@ class Effect:
         return replace(self, least=move(self.least, other.least), most=move(self.most, other.most))
 
 
-def average_effect(scorer: Scorer, rows: Rows, arm: int, asymptotic: bool) -> Effect:
+def average_effect(scorer: Scorer, sample: Sample, arm: int, asymptotic: bool) -> Effect:
     layout = Table(np.array([[arm]]))
 
     def mean(side: Scorer) -> Means:
         def sums(batch: Rows) -> Each:
             control = np.zeros(len(batch), np.int64)
             terms = Terms(side(batch)(control, (arm,)))
-            return Each([terms.by_cell(control, layout), terms.tails()])
+            return Each([terms.by_cell(control, layout), terms.tails])
 
-        cells, tails = reduce(add, map(sums, rows.batches()))
+        cells, tails = sample.total(sums)
         return rule_means([(layout, cells)], (arm,), tails)
 
     least, other = mean(scorer), scorer.optimistic()

@@ -1,16 +1,17 @@
 """What each arm gains over a baseline, row by row. Missing outcomes are settled here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import permutations
 from typing import Protocol
 
 import numpy as np
 
-from pigou.arrays import Floats, Ints
+from pigou.arrays import Floats, Ints, draw_salt, pick
 from pigou.errors import InputError
 from pigou.experiment import Rows, Sample
-from pigou.scores.dealing import draw_salt
-from pigou.scores.plan import Plan, Scores, make_plan
+from pigou.scores.plan import Plan, make_plan
 from pigou.scores.trimming import Trim, response_rates
 
 
@@ -26,6 +27,11 @@ class Gains:
     propensity: Floats  # rows x arms
     leverage: Floats
     size: Floats  # a mean is the weighted total of the values over the total of this
+
+    def reweighted(self, by: Floats) -> "Gains":
+        return replace(
+            self, rows=replace(self.rows, weight=self.rows.weight * by), size=self.size * by
+        )
 
 
 Comparison = Callable[[Ints | None, tuple[int, ...]], Gains]
@@ -43,18 +49,16 @@ class Scorer(Protocol):
 
 
 def make_scorer(sample: Sample, rng: np.random.Generator) -> Scorer:
-    if (rewards := sample.rows.rewards) is not None:
-        return ReadyMade(np.average(rewards - sample.rows.cost, axis=0, weights=sample.rows.weight))
+    if sample.rows.rewards is not None:
+        return ReadyMade(sample.mean(lambda rows: rows.rewards - rows.cost))
     if sample.trimmed:
-        return Trimmed(sample, draw_salt(rng), {}, understates=True)
+        return Trimmed.fit(sample, draw_salt(rng))
     return Complete(make_plan(sample, rng))
 
 
 @dataclass(frozen=True)
 class Complete:
     plan: Plan
-    # By a batch's first row and length, since a verb may pass over the batches several times.
-    scored: dict[tuple[int, int], Scores] = field(default_factory=dict)
 
     @property
     def origin(self) -> float:
@@ -64,10 +68,7 @@ class Complete:
         return self
 
     def __call__(self, rows: Rows) -> Comparison:
-        key = int(rows.position[0]), len(rows)
-        if key not in self.scored:
-            self.scored[key] = self.plan.score(rows)
-        scores = self.scored[key]
+        scores = rows.remembered(self.plan, lambda: self.plan.score(rows))
 
         def compare(baseline: Ints | None, targets: tuple[int, ...]) -> Gains:
             values = _over(scores.values, baseline, targets)
@@ -78,7 +79,7 @@ class Complete:
         return compare
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ReadyMade:
     """With the arms drawn unknown, a gain's whole departure from its mean counts as noise."""
 
@@ -112,18 +113,30 @@ class ReadyMade:
 
 
 def _over(scores: Floats, baseline: Ints | None, targets: tuple[int, ...]) -> Floats:
-    base = 0 if baseline is None else scores[np.arange(len(scores)), baseline, None]
-    return scores[:, targets] - base
+    values = scores.T[list(targets)]
+    return (values if baseline is None else values - pick(scores, baseline)).T
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trimmed:
-    """Each ordered pair of arms has its own outcome, and a plan fitted when first needed."""
+    """Each ordered pair of arms has its own outcome and plan."""
 
-    sample: Sample
-    salt: int
-    plans: dict[tuple[int, int], tuple[Trim, Plan]]
-    understates: bool
+    rates: Floats  # of response, by arm
+    plans: Callable[[tuple[int, int]], tuple[Trim, Plan]]
+    understates: bool = True
+
+    @classmethod
+    def fit(cls, sample: Sample, salt: int) -> "Trimmed":
+        rates = response_rates(sample)
+
+        def plan(pair: tuple[int, int]) -> tuple[Trim, Plan]:
+            trim = Trim.fit(sample, rates, *pair)
+            return trim, make_plan(sample.mapped(trim), np.random.default_rng(salt))
+
+        if len(sample.batches) == 1 and sample.rest is None:
+            return cls(rates, cache(plan))
+        # Other threads or machines score the batches, and they cannot fit a plan on demand.
+        return cls(rates, {p: plan(p) for p in permutations(range(len(rates)), 2)}.__getitem__)
 
     @property
     def origin(self) -> float:
@@ -135,14 +148,6 @@ class Trimmed:
     def optimistic(self) -> "Trimmed":
         return replace(self, understates=False)
 
-    def _plan(self, arm: int, rival: int) -> tuple[Trim, Plan]:
-        pair = (arm, rival) if self.understates else (rival, arm)
-        if pair not in self.plans:
-            trim = Trim.fit(self.sample.rows, *pair)
-            trimmed = replace(self.sample, rows=trim(self.sample.rows))
-            self.plans[pair] = trim, make_plan(trimmed, np.random.default_rng(self.salt))
-        return self.plans[pair]
-
     def __call__(self, rows: Rows) -> Comparison:
         def compare(baseline: Ints | None, targets: tuple[int, ...]) -> Gains:
             assert baseline is not None
@@ -151,7 +156,7 @@ class Trimmed:
                 # Rows that the baseline gives this very arm gain nothing, but still show the skew.
                 rivals = np.where(baseline == arm, arm == 0, baseline)
                 for rival in np.unique(rivals).tolist():
-                    trim, plan = self._plan(arm, rival)
+                    trim, plan = self.plans((arm, rival) if self.understates else (rival, arm))
                     scores, own = plan.score(trim(rows)), rivals == rival
                     values[own, j] = scores.values[own, arm] - scores.values[own, rival]
                     residual[own, j] = scores.residual[own]
@@ -169,7 +174,7 @@ class Trimmed:
 
         With more than two arms that share differs by pair, and the one on the safe side is taken.
         """
-        rates = response_rates(self.sample.rows)
+        rates = self.rates
         rivals = range(len(rates)) if len(targets) == len(rates) else baseline[:1].tolist()
         lesser = [min(a, b, key=rates.__getitem__) for a in targets for b in rivals if a != b]
         arm = (max if self.understates else min)(lesser, key=rates.__getitem__)

@@ -6,10 +6,21 @@ m is a cross-fitted function of the covariates plus the mean of what it leaves, 
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from pigou.arrays import Floats, Ints, group_sums, ratio
+from pigou.arrays import (
+    Floats,
+    Ints,
+    add_up,
+    by_group,
+    draw_salt,
+    group_sums,
+    pick,
+    ratio,
+    scramble,
+)
 from pigou.errors import InputError
 from pigou.experiment import Rows, Sample
 from pigou.learners import (
@@ -22,7 +33,7 @@ from pigou.learners import (
     fit_ridge,
     named_regressor,
 )
-from pigou.scores.dealing import Folds, draw_salt, scramble
+from pigou.scores.dealing import Folds
 
 # Ridge's error on this many rows adds a share of columns / rows to the variance: 1% at the most.
 MOST_RIDGE_ROWS = 30_000
@@ -33,14 +44,13 @@ MOST_THIN_OVERLAP = 0.02
 
 @dataclass(frozen=True)
 class Scores:
-    rows: Rows
     values: Floats  # rows x arms, less the plan's origin
     propensity: Floats  # rows x arms
     residual: Floats
     leverage: Floats  # the weight of the row's cluster in the mean that its residual is from
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     arms: int
     origin: float
@@ -54,19 +64,22 @@ class Plan:
 
     def score(self, rows: Rows) -> Scores:
         propensity, fitted = self.predict(rows)
-        own = np.arange(len(rows)), rows.arm
-        fitted += self.means[rows.level]
-        residual = rows.outcome - self.origin - fitted[own]
-        values = fitted - rows.cost
-        values[own] += residual / propensity[own]
-        mass = rows.clusters.spread(rows.weight / propensity[own])
-        return Scores(rows, values, propensity, residual, mass / self.mass[rows.level, rows.arm])
+        means, mass = (by_group(table, rows.level) for table in (self.means, self.mass))
+        fitted += means
+        chance = pick(propensity, rows.arm)
+        residual = rows.outcome - self.origin - pick(fitted, rows.arm)
+        surprise, size = residual / chance, rows.weight / chance
+        fitted -= rows.cost
+        for arm, values in enumerate(fitted.T):
+            values += surprise * (rows.arm == arm)
+        leverage = rows.clusters.spread(size) / pick(mass, rows.arm)
+        return Scores(fitted, propensity, residual, leverage)
 
     def predict(self, rows: Rows) -> tuple[Floats, Floats]:
         """Each arm's probability, and the part of its outcome that the covariates explain."""
         fold = self.folds(rows)
         if self.outcome_model is None:
-            return self.propensity(rows, fold), np.zeros((len(rows), self.arms))
+            return self.propensity(rows, fold), np.zeros((self.arms, len(rows))).T
         return self.propensity(rows, fold), self.outcome_model.predict(rows.covariates, fold)
 
     def propensity(self, rows: Rows, fold: Ints) -> Floats:
@@ -80,7 +93,7 @@ def make_plan(sample: Sample, rng: np.random.Generator) -> Plan:
     rows, adjust, arms = sample.rows, sample.adjust, len(sample.arms)
     ridge = adjust in ("auto", "linear", "gp")
     folds = Folds.deal(rows, 10 if adjust in ("auto", "linear") else 5, rng)
-    unfitted = np.zeros((rows.level.max() + 1, arms))
+    unfitted = np.zeros(sample.sizes.shape)
     origin = float(np.average(rows.outcome, weights=rows.weight))
     plan = Plan(arms, origin, folds, None, 0.0, None, unfitted, unfitted)
 
@@ -100,14 +113,15 @@ def make_plan(sample: Sample, rng: np.random.Generator) -> Plan:
             model = fit_regressor(data, regressor, draw_salt(rng))
         plan = replace(plan, outcome_model=model)
 
-    # The training rows will do for the means, unless some stratum has few of them.
-    seen, whole = (
-        np.bincount(part.level * arms + part.arm, minlength=unfitted.size)
-        for part in (training, rows)
-    )
-    if plan.outcome_model is None or (seen < np.minimum(whole, _ROWS_FOR_A_MEAN)).any():
-        training, seen = rows, whole
-    sums = np.sum([_level_sums(plan, batch) for batch in training.batches()], axis=0)
+    # The rows at hand will do for the means, unless some stratum has few of them.
+    whole, level_sums = sample.sizes.ravel(), partial(_level_sums, plan)
+    for part in () if plan.outcome_model is None else (training, rows):
+        seen = np.bincount(part.level * arms + part.arm, minlength=len(whole))
+        if (seen >= np.minimum(whole, _ROWS_FOR_A_MEAN)).all():
+            sums = add_up(map(level_sums, part.batches()))
+            break
+    else:
+        seen, sums = whole, sample.total(level_sums)
     sums *= ratio(whole, seen).reshape(-1, arms, 1)
     sums[0] = sums.sum(axis=0)
     return replace(plan, means=ratio(sums[..., 0], sums[..., 1]), mass=sums[..., 1])
@@ -161,7 +175,7 @@ def _training(plan: Plan, sample: Sample, rows: Rows) -> Training:
         fold=fold,
         folds=plan.folds.count,
         cell=cell,
-        influence=rows.weight / plan.propensity(rows, fold)[np.arange(len(rows)), rows.arm],
+        influence=rows.weight / pick(plan.propensity(rows, fold), rows.arm),
         clusters=rows.clusters,
     )
 
@@ -169,8 +183,7 @@ def _training(plan: Plan, sample: Sample, rows: Rows) -> Training:
 def _level_sums(plan: Plan, rows: Rows) -> Floats:
     """By level and arm: the weighted sum of what the covariates leave, and of the weights."""
     propensity, fitted = plan.predict(rows)
-    own = np.arange(len(rows)), rows.arm
-    mass = rows.weight / propensity[own]
-    terms = np.column_stack([mass * (rows.outcome - plan.origin - fitted[own]), mass])
+    mass = rows.weight / pick(propensity, rows.arm)
+    terms = np.column_stack([mass * (rows.outcome - plan.origin - pick(fitted, rows.arm)), mass])
     sums = group_sums(rows.level * plan.arms + rows.arm, terms, plan.means.size)
     return sums.reshape(-1, plan.arms, 2)

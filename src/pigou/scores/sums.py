@@ -4,14 +4,14 @@ Rules come in families. A family cuts the rows into cells, and each of its rules
 an arm, so the rows are summed once a family and not once a rule.
 """
 
-from dataclasses import dataclass, fields, replace
-from operator import add
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from pigou.arrays import Bools, Floats, Ints, group_sums, ratio
+from pigou.arrays import Additive, Bools, Floats, Ints, group_sums, pick, ratio
 from pigou.scores.gains import Gains
 from pigou.scores.guard import Means
 from pigou.scores.layouts import Layout
@@ -21,21 +21,6 @@ SLOPE_MARGIN = 1.0
 # A sample that has missed the tail understates the gain's own slope, so it is scaled up.
 GAIN_SLOPE_FACTOR = 1.5
 _MOST_DENSE_COLUMNS = 256
-
-
-class Each(tuple):  # type: ignore[type-arg]
-    """A tuple that adds item by item."""
-
-    def __add__(self, other: "Each") -> "Each":  # type: ignore[override]
-        return Each(map(add, self, other))
-
-
-class Additive:
-    """For a dataclass whose fields all add."""
-
-    def __add__(self, other: Self) -> Self:
-        names = [field.name for field in fields(self)]  # type: ignore[arg-type]
-        return type(self)(*(getattr(self, name) + getattr(other, name) for name in names))
 
 
 @dataclass(frozen=True)
@@ -70,7 +55,7 @@ class Terms:
 
         # A cluster's squared total is shared among its rows by weight: exact for a rule that keeps
         # clusters whole, and on the safe side for one that splits them.
-        size = rows.weight / gains.propensity[np.arange(n), rows.arm]
+        size = rows.weight / pick(gains.propensity, rows.arm.clip(0))
         cluster_size = rows.clusters.spread(size)
         total = rows.clusters.spread(size[:, None] * gains.residual)
         noise = total**2 * (ratio(size, cluster_size))[:, None]
@@ -113,6 +98,7 @@ class Terms:
         places = np.repeat(group, targets), columns
         return sparse.csr_array((self.gain.ravel(), places), shape=(groups, cells * targets))
 
+    @cached_property
     def tails(self) -> Tails:
         rows, gains = self.rows, self.gains
         w, u = rows.units.totals(gains.size), rows.units.totals(self.gain)
@@ -124,7 +110,7 @@ class Terms:
                 # Where the baseline is the target itself, any other arm stands in for it.
                 sides.append(np.where(gains.baseline == target, target == 0, gains.baseline))
             for side, arm in enumerate(sides):
-                chance = gains.propensity[np.arange(len(rows)), arm]
+                chance = pick(gains.propensity, arm)
                 term = rows.weight * gains.residual[:, j] / chance
                 drawn = rows.clusters.totals(term * rows.shows(arm))
                 residual[side, 0, :, j] = _power_sums(drawn, np.ones(len(drawn)))

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from pigou.data import Dataset, check_output
+from pigou.data.engines import on_all_cores
 from pigou.data.reading import read_batches
 from pigou.data.writing import check_new_column, write_batches
 from pigou.policies.policy import Policy
@@ -56,13 +57,15 @@ def apply(
     loaded = policy if isinstance(policy, Policy) else Policy.load(policy)
     counts = Counter(dict.fromkeys(loaded.arms, 0))
 
+    def extended(batch: Dataset) -> Dataset:
+        rows = batch.filter(batch.satisfies(where))
+        check_new_column(rows, column)
+        return rows.with_typed([loaded.labels(rows).alias(column)])
+
     def counted() -> Iterator[Dataset]:
-        for batch in read_batches(data, encoding, sheet):
-            rows = batch.filter(batch.satisfies(where))
-            check_new_column(rows, column)
-            labels = loaded.labels(rows)
-            counts.update(dict(labels.alias("arm").value_counts().iter_rows()))
-            yield rows.with_typed([labels.alias(column)])
+        for rows in on_all_cores(extended, read_batches(data, encoding, sheet)):
+            counts.update(dict(rows.frame[column].alias("arm").value_counts().iter_rows()))
+            yield rows
 
     write_batches(counted(), Path(out))
     return Applied(

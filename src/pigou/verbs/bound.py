@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from pigou.arrays import Each
 from pigou.bounds import ClassBound, Summer, bound_class, learned
+from pigou.bounds.judging import Judge
 from pigou.bounds.subsets import bound_subsets
 from pigou.data.writing import check_replaceable
 from pigou.errors import InputError, check_choice, listing
-from pigou.experiment import Experiment, Sample, prepare
+from pigou.experiment import Experiment, Rows, Sample, prepare
 from pigou.experiment.options import Cuts, Names, cut_columns, several
 from pigou.experiment.sample import check_rule_columns
 from pigou.learners.effects import LEARNERS
-from pigou.policies import Baseline, Ladder, NamedClass, PolicyClass, read_baseline
+from pigou.policies import Baseline, Ladder, NamedClass, PolicyClass, Rule, read_baseline
 from pigou.policies.cells import MOST_ENUMERATED, Cells, Subsets
 from pigou.policies.families import rule_at
 from pigou.policies.policy import Policy
@@ -100,7 +102,8 @@ def bound(
         if method in learned.METHODS:
             raise InputError(f"--method {method} names no rule to save. Use `learn --kind score`.")
     rng = generator(seed)
-    sample = prepare(experiment)
+    used = columns_used(experiment, [baseline, *several(rule)], cutoffs, cells)
+    sample = prepare(experiment, seed, [*used, *(name for each in saved for name in each.columns)])
     loaded = [each.for_arms(sample.arms) for each in saved]
     rules = (*several(rule), *loaded)
     request = Request(
@@ -111,6 +114,14 @@ def bound(
     if out is not None and result._rule is not None:
         Policy.of(result._rule, sample.rows).save(out)
     return result
+
+
+def columns_used(
+    experiment: Experiment, rules: Sequence[str], cutoffs: Cuts, cells: Cuts
+) -> list[str]:
+    known = experiment.data.frame.columns
+    cut = [*cut_columns(cutoffs, "--cutoffs", known), *cut_columns(cells, "--cells", known)]
+    return [*cut, *Rule.columns_in(rules)] if experiment.streamed else []
 
 
 def _check(request: Request) -> None:
@@ -139,9 +150,7 @@ def bound_sample(
     baseline = read_baseline(request.baseline, sample.arms)
     for rival in baseline.rivals:
         check_rule_columns(sample, rival.expression.columns if rival else (), "the baseline")
-    method, found, spent = request.method, None, 1 - request.level
-    if method not in learned.METHODS:
-        method, found, spent = _bound_rules(sample, scorer, baseline, request, notes, rng)
+    method, found, taught = _bounds(sample, scorer, baseline, request, notes, rng)
 
     listed = [] if found is None else _listed(found, request.named)
     policies = [_gain(found, index) for index in listed if found]
@@ -151,9 +160,8 @@ def bound_sample(
         readable, rival = policies[listed.index(best)], baseline.rivals[found.strongest_rival]
         chosen = rule_at(found.families, best) if readable.lower_bound > 0 or not rival else rival
         degrees = found.gains.degrees[best] if found.distinct[best] else np.inf
-    if spent:
-        policies.append(_learned(sample, scorer, baseline, request, 1 - spent, rng))
-    policy = max([readable or policies[-1], policies[-1 if spent else 0]], key=_merit)
+    policies += [taught] if taught else []
+    policy = max(filter(None, [readable, taught]), key=lambda gain: gain.lower_bound)
     precision = max(policy.std_error, 0) or max(other.std_error for other in policies)
 
     def floored(gain: PolicyGain) -> PolicyGain:
@@ -161,10 +169,9 @@ def bound_sample(
             return gain
         if found is None and baseline.name == "best":
             return PolicyGain("best", "The best single arm", gain.share, 0.0, 0.0, 0.0)
-        share = float(np.average(rival.assign(sample.rows) > 0, weights=sample.rows.weight))
-        return PolicyGain(rival.text, rival.describe(), share, 0.0, 0.0, 0.0)
+        return PolicyGain(rival.text, rival.describe(), _share(sample, rival), 0.0, 0.0, 0.0)
 
-    policy, upper = floored(policy if spent else readable or policy), None
+    policy, upper = floored(policy), None
     if found is not None:
         upper = max(float(found.upper.max()), 0.0 if baseline.is_policy else -np.inf)
         if not request.named:
@@ -196,55 +203,72 @@ def _rounded(value: Any) -> float:
     return float(f"{value:.9e}")
 
 
-def _merit(policy: PolicyGain) -> float:
-    return policy.lower_bound
+def _share(sample: Sample, rule: Rule) -> float:
+    if not rule.expression.columns:
+        return float(rule.assign(sample.rows.take(slice(1)))[0] > 0)
+    return float(sample.mean(lambda rows: rule.assign(rows) > 0))
 
 
-def _bound_rules(
+def _bounds(
     sample: Sample,
     scorer: Scorer,
     baseline: Baseline,
     request: Request,
     notes: list[str],
     rng: np.random.Generator,
-) -> tuple[str, ClassBound, float]:
-    """The method used, the class's bounds, and the error that is left for a learned policy."""
+) -> tuple[str, ClassBound | None, PolicyGain | None]:
+    """The method used, the class's bounds, and a learned policy's. One pass sums for both."""
+    method, options = request.method, (request.level, request.draws, request.asymptotic, rng)
+    policies, spent = None, 1 - request.level  # the error that goes to a learned policy
+    if method not in learned.METHODS:
+        policies, spent = _class(sample, baseline, request, notes)
+    if isinstance(policies, Cells):
+        return "lf", bound_subsets(sample, scorer, policies, baseline, *options), None
+    if method == "auto":
+        method = "gms" if request.named else "ladder"
+    learner = "gp" if request.learner is None else request.learner
+    summer = Summer(sample, scorer, policies, baseline, rng) if policies else None
+    judge, held = Judge.of(sample, scorer, baseline), None
+    if spent:
+        scores = learned.held_gains(sample, learned.teacher(sample, scorer, rng))
+        held = learned.hold_out(sample, scores, "sequential" if summer else method, learner, rng)
+
+    def sums(rows: Rows) -> Each:
+        return Each([summer(rows) if summer else 0, held.sums(judge, rows) if held else 0])
+
+    by_rule, judged = sample.total(sums)
+    found = bound_class(sample, summer, by_rule, method, *options, spent) if summer else None
+    if held is None:
+        return method, found, None
+    taught = learned.learned_bound(judge, judged, 1 - spent, request.asymptotic)
+    name = f"A learned policy ({learner if isinstance(learner, str) else type(learner).__name__})"
+    figures = float(taught.gains.estimate[0]), float(taught.gains.std_error[0]), taught.lower
+    return method, found, PolicyGain(LEARNED, name, taught.share, *figures)
+
+
+def _class(
+    sample: Sample, baseline: Baseline, request: Request, notes: list[str]
+) -> tuple[PolicyClass | Cells, float]:
+    """The rules, or cells with too many subsets to list; and the error for a learned rung."""
     method, columns = request.method, sample.experiment.data.frame.columns
-    options = request.level, request.draws, request.asymptotic, rng
-    policies: PolicyClass
-    spent = 0.0
     if cuts := cut_columns(request.cells, "--cells", columns):
         check_rule_columns(sample, list(cuts), "--cells")
         cells = Cells.named(sample, cuts)
-        if len(cells) > MOST_ENUMERATED:
-            if method not in ("auto", "lf"):
-                raise InputError(f"with more than {MOST_ENUMERATED} cells, the --method is lf.")
-            return "lf", bound_subsets(sample, scorer, cells, baseline, *options), spent
-        policies = Subsets(cells)
-    elif request.named:
+        if len(cells) > MOST_ENUMERATED and method not in ("auto", "lf"):
+            raise InputError(f"with more than {MOST_ENUMERATED} cells, the --method is lf.")
+        return cells if len(cells) > MOST_ENUMERATED else Subsets(cells), 0.0
+    if request.named:
         cuts = cut_columns(request.cutoffs, "--cutoffs", columns)
-        policies = NamedClass(sample, several(request.rule), cuts)
-    else:
-        policies = ladder = _ladder(sample, baseline, notes)
-        if (
-            method in ("auto", "ladder")
-            and ladder.fine
-            and sample.rows.units.count >= LEARNED_UNITS
-        ):
-            spent = LEARNED_SHARE * (1 - request.level)
-        elif request.learner is not None:
-            raise InputError(
-                f"the ladder learns a policy only from --covariates and {LEARNED_UNITS} units or "
-                "more. Leave out --learner, or use --method sequential."
-            )
-    if method == "auto":
-        method = "gms" if request.named else "ladder"
-    summer = Summer(sample, scorer, policies, baseline, rng)
-    return (
-        method,
-        bound_class(summer, summer.total(sample.rows.batches()), method, *options, spent),
-        spent,
-    )
+        return NamedClass(sample, several(request.rule), cuts), 0.0
+    ladder = _ladder(sample, baseline, notes)
+    if method in ("auto", "ladder") and ladder.fine and sample.rows.units.count >= LEARNED_UNITS:
+        return ladder, LEARNED_SHARE * (1 - request.level)
+    if request.learner is not None:
+        raise InputError(
+            f"the ladder learns a policy only from --covariates and {LEARNED_UNITS} units or "
+            "more. Leave out --learner, or use --method sequential."
+        )
+    return ladder, 0.0
 
 
 def _ladder(sample: Sample, baseline: Baseline, notes: list[str]) -> Ladder:
@@ -260,27 +284,6 @@ def _ladder(sample: Sample, baseline: Baseline, notes: list[str]) -> Ladder:
             "If treatment does not spill over within a cluster, allow them with --split-on."
         )
     return ladder
-
-
-def _learned(
-    sample: Sample,
-    scorer: Scorer,
-    baseline: Baseline,
-    request: Request,
-    level: float,
-    rng: np.random.Generator,
-) -> PolicyGain:
-    method = request.method if request.method in learned.METHODS else "sequential"
-    learner = "gp" if request.learner is None else request.learner
-    held = learned.hold_out(
-        sample, learned.teaching_scores(sample, scorer, rng), method, learner, rng
-    )
-    found = learned.bound_held_out(sample, scorer, baseline, held, level, request.asymptotic)
-    name = learner if isinstance(learner, str) else type(learner).__name__
-    estimate, std_error = float(found.gains.estimate[0]), float(found.gains.std_error[0])
-    return PolicyGain(
-        LEARNED, f"A learned policy ({name})", found.share, estimate, std_error, found.lower
-    )
 
 
 def _listed(found: ClassBound, named: bool) -> list[int]:
@@ -328,8 +331,9 @@ def _price_of_search(
 
 def _caveats(sample: Sample, request: Request, degrees: float) -> list[str]:
     notes = []
-    if sample.received is not None:
-        took = (sample.received == sample.rows.arm)[sample.received >= 0].mean()
+    if sample.experiment.received is not None:
+        known, took = sample.mean(lambda x: np.array([x.received != -1, x.received == x.arm]).T)
+        took /= known
         notes.append(
             f"{took:.1%} took the arm that they were assigned. A policy can only make the offer, "
             "so the bound is for offers; `estimate` gives the effect on compliers."

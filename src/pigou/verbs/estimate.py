@@ -128,7 +128,7 @@ def estimate(
     check_choice("--method", method, METHODS)
     check_level(level)
     generator(seed)
-    sample = prepare(experiment)
+    sample = prepare(experiment, seed)
     method = _choose_method(sample, method, asymptotic)
     redraws, redrawn = _randomisation_test(sample, redraws, seed)
     effects_of = _estimator(method, seed, asymptotic)
@@ -136,15 +136,13 @@ def estimate(
 
     def summary(arm: int) -> ArmEffect:
         effect, compliers = found(arm), None
-        if sample.received is not None:
-            rows, received = sample.rows, sample.received
-            free = replace(rows, cost=np.broadcast_to(0.0, rows.cost.shape))
-            compliers = complier_effect(
-                lambda y: effects_of(replace(sample, rows=replace(free, outcome=y)))(arm),
-                rows.outcome - rows.cost[np.arange(len(rows)), rows.arm],
-                1.0 * (received == arm),
-                level,
-            )
+        if experiment.received is not None:
+
+            def effect_on(a: float, b: float) -> Effect:
+                mixed = sample.mapped(lambda x: x.with_net(a * x.net + b * (x.received == arm)))
+                return effects_of(mixed)(arm)
+
+            compliers = complier_effect(effect_on, level)
         ends = sorted([float(effect.least.estimate[0]), float(effect.most.estimate[0])])
         return ArmEffect(
             sample.arms.labels[arm],
@@ -206,7 +204,7 @@ def _estimator(
 ) -> Callable[[Sample], Callable[[int], Effect]]:
     def by_scores(sample: Sample) -> Callable[[int], Effect]:
         scorer = make_scorer(sample, generator(seed))
-        return lambda arm: average_effect(scorer, sample.rows, arm, asymptotic)
+        return lambda arm: average_effect(scorer, sample, arm, asymptotic)
 
     def difference(sample: Sample) -> Callable[[int], Effect]:
         plain = by_scores(replace(sample, adjust="none"))
@@ -245,7 +243,7 @@ def _randomisation_test(
     p_values = randomisation_p_values(
         procedure,
         procedure.recorded(record),
-        clusters.index[sample.experiment.places[rows.position[seen]]],
+        clusters.index[sample.experiment.places_of(rows.data)[rows.position[seen]]],
         rows.outcome[seen],
         rows.weight[seen],
         arms.number(sample.arms.labels[0], "--control"),

@@ -5,33 +5,25 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy import special
 
-from pigou.arrays import Bools, Floats, Ints
-from pigou.bounds.learned import (
-    FEWEST_UNITS,
-    all_gains,
-    assignment_means,
-    policy_features,
-    teaching_scores,
-)
+from pigou.arrays import Each, Floats, Groups
+from pigou.bounds import learned
 from pigou.data.writing import check_replaceable
 from pigou.errors import InputError, check_choice
-from pigou.experiment import Experiment, Sample, prepare
+from pigou.experiment import Experiment, Rows, Sample, prepare
 from pigou.experiment.options import number
-from pigou.experiment.strata import numbered
-from pigou.expressions import parse, write_name, write_value
-from pigou.policies import read_baseline
-from pigou.policies.ladder import splittable
+from pigou.expressions import write_name, write_value
 from pigou.policies.policy import Policy
+from pigou.policies.search.binned import BINS, Histograms
 from pigou.policies.search.clock import Clock
 from pigou.policies.search.linear import find_linear
 from pigou.policies.search.score import find_score
 from pigou.policies.search.task import Found, Task
-from pigou.policies.search.trees import MOST_DEPTH, TreeSearch
-from pigou.scores import Means, Scorer, make_scorer
+from pigou.policies.search.trees import FOLDS, MOST_DEPTH, TreeSearch
+from pigou.scores import make_scorer
 from pigou.scores.dealing import Folds
-from pigou.verbs.learn_result import BudgetPoint, LeafEffect, Learned
+from pigou.verbs.learn_judging import Assignment, Choice, Judgement, Roles
+from pigou.verbs.learn_result import Learned
 from pigou.verbs.result import DEFAULT_SEED, check_count, check_level, generator, verb
 from pigou.views import amount
 
@@ -39,7 +31,7 @@ HOLDOUT = 0.25
 _PARTS = 20  # the holdout is a whole number of these
 _CURVE = np.linspace(0.1, 1, 10)
 
-Finder = Callable[[Task, Sequence[float]], list[Found]]
+Tasks = Callable[[Choice], Task]  # from the rows that teach
 
 
 @verb
@@ -84,32 +76,22 @@ def learn(
     if out is not None:
         check_replaceable(Path(out), force, experiment.source)
     rng = generator(seed)
-    sample = prepare(experiment)
-    rows, scorer = sample.rows, make_scorer(sample, rng)
+    sample = prepare(experiment, seed)
+    if kind != "tree":
+        sample.need_rows(f"--kind {kind}", "Learn a tree, or pick some rows with --where.")
+    if min_leaf is not None:
+        sample.need_rows("--min-leaf", "Leave it out.")
+    scorer = make_scorer(sample, rng)
     judges = _judges(sample, kind, holdout, rng)
     usage, terms, limit = _limit(sample, budget, spend)
-    gains = np.column_stack([np.zeros(len(rows)), teaching_scores(sample, scorer, rng)])
-    features, _ = policy_features(sample)
-
-    def task(taught: Bools) -> Task:
-        """A limit is to hold on all rows, so the others then come too, without their gains."""
-        keep = taught | np.isfinite(limit)
-        teaching = (rows.weight * taught)[keep] / rows.weight[taught].sum()
-        covariates = tuple(sample.covariates[j] for j in splittable(sample)[0])
-        weight, unit = rows.weight[keep] / rows.weight[keep].sum(), numbered(rows.unit[keep])
-        return Task(
-            sample.arms,
-            covariates,
-            features[keep],
-            gains[keep],
-            weight,
-            teaching,
-            unit,
-            usage[keep],
-            terms,
-        )
-
-    searched, clock = task(~judges), Clock(time_limit)
+    roles = Roles(scorer, learned.teacher(sample, scorer, rng), judges, usage)
+    traced = bool(np.isfinite(limit)) if curve is None else curve
+    if sample.rest is None:
+        task = _tasks(sample, roles, terms, limit)
+    else:
+        task = _binned_tasks(sample, roles, terms, traced or bool(np.isfinite(limit)), depth, rng)
+    searched = task(lambda rows: ~judges(rows) if judges else np.ones(len(rows), bool))
+    clock = Clock(time_limit)
     hurry = depth is None and time_limit is None
     trees = TreeSearch(searched, min_leaf or 1, clock) if kind == "tree" else None
     if trees is not None and depth is None:
@@ -125,47 +107,99 @@ def learn(
         search = trees if task is searched else TreeSearch(task, trees.min_leaf, clock)
         return search.find(depth, limits, hurry)
 
-    traced = np.isfinite(limit) if curve is None else curve
     limits = (_CURVE * (searched.weight @ searched.usage).max()).tolist() if traced else []
     found, *others = find(searched, [limit, *limits])
-    arm = found.rule.assign(rows)
-    judge = _Judge(sample, scorer, judges, found.log_rules, level, asymptotic)
-    lower, targeting = (judge.lower(arm, name) for name in ("nobody", "best"))
-    # Without a holdout, the estimate is of the same search on one half, judged on the other.
-    honest = arm if judges.any() else _crossed(sample, task, find, limit, rng)
-    gain, over_best = (judge.means(honest, name) for name in ("nobody", "best"))
+    honest: Assignment = found.rule.assign
+    if judges is None:
+        honest = _crossed(sample, lambda half: find(task(half), [limit])[0].rule.assign, rng)
+    assignments = [honest, *(each.rule.assign for each in others)]
+    judged = Judgement(sample, roles, found, assignments, level, asymptotic)
+    gain, over_best = judged.gain(1), judged.gain(1, over_best=True)
 
-    policy = Policy.of(found.rule, rows)
+    policy = Policy.of(found.rule, sample.rows)
     if out is not None:
         policy.save(out)
     return Learned(
         policy=policy,
         kind=kind,
         depth=depth,
-        objective=_objective(sample, scorer, gains[np.arange(len(arm)), arm], ~judges),
+        objective=judged.objective,
         exact=found.exact,
         optimality_gap=found.gap,
-        share=float(np.average(arm > 0, weights=rows.weight)),
+        share=judged.share,
         estimate=gain[0],
         std_error=gain[1],
-        lower_bound=lower,
+        lower_bound=judged.lower(0),
         targeting_estimate=over_best[0],
-        targeting_lower_bound=targeting,
+        targeting_lower_bound=judged.lower(0, over_best=True),
         level=level,
-        n_searched=int((~judges & ~np.isnan(rows.outcome)).sum()),
-        leaves=_leaves(sample, found, all_gains(sample, scorer), judges),
-        curve=tuple(
-            judge.point(x, each.rule.assign(rows), usage, len(limits))
-            for x, each in zip(limits, others, strict=True)
-        ),
+        n_searched=judged.n_searched,
+        leaves=judged.leaves(),
+        curve=judged.curve(limits),
         n=sample.n,
         n_dropped=sample.n_dropped,
         seed=seed,
-        notes=(*sample.notes, *_notes(found, kind, clock, bool(judges.any()))),
+        notes=(*sample.notes, *_notes(found, kind, clock, searched, judges is not None)),
         _library=experiment.data.library,
         _paths=tuple(path for path, _ in found.leaves),
         _precision=gain[1] or over_best[1],
     )
+
+
+def _tasks(sample: Sample, roles: Roles, terms: tuple[str, ...], limit: float) -> Tasks:
+    rows, columns = sample.rows, learned.policy_columns(sample)
+    gains = np.column_stack([np.zeros(len(rows)), learned.held_gains(sample, roles.teacher)])
+    features = learned.columns_of(rows.covariates, columns)
+
+    def task(teaches: Choice) -> Task:
+        """A limit is to hold on all rows, so the others then come too, without their gains."""
+        taught = teaches(rows)
+        keep = taught | np.isfinite(limit)
+        return Task(
+            arms=sample.arms,
+            covariates=tuple(sample.covariates[j] for j in columns),
+            features=features[keep],
+            gains=gains[keep],
+            weight=rows.weight[keep] / rows.weight[keep].sum(),
+            teaching=(rows.weight * taught)[keep] / rows.weight[taught].sum(),
+            unit=Groups(rows.unit[keep], 0).index,
+            usage=roles.usage(rows)[keep],
+            usage_terms=terms,
+        )
+
+    return task
+
+
+def _binned_tasks(
+    sample: Sample,
+    roles: Roles,
+    terms: tuple[str, ...],
+    limited: bool,
+    depth: int | None,
+    rng: np.random.Generator,
+) -> Tasks:
+    columns, treated = learned.policy_columns(sample), len(sample.arms) - 1
+    folds = Folds.deal(sample.rows, FOLDS if depth is None else 1, rng)
+    histograms = Histograms(sample, columns, depth, folds.count)
+
+    def task(teaches: Choice) -> Task:
+        def sums(rows: Rows) -> Each:
+            teaching = rows.weight * teaches(rows)
+            channels = list(learned.arm_gains(roles.teacher, rows).T * teaching)
+            channels += list(roles.usage(rows).T[1:] * rows.weight) if limited else []
+            masses = np.array([teaching.sum(), rows.weight.sum()])
+            return Each([histograms.sums(rows, folds(rows), channels), masses])
+
+        tables, (teaching, weight) = sample.total(sums)
+        features, fold, channels = histograms.as_rows(tables)
+        (gains, usage), ones = np.zeros((2, len(fold), 1 + treated)), np.ones(len(fold))
+        gains[:, 1:] = channels[:, :treated] / teaching
+        usage[:, 1:] = channels[:, treated:] / weight if limited else 0
+        covariates = tuple(sample.covariates[j] for j in columns)
+        parts = covariates, features, gains, ones, ones, fold, usage, terms
+        return Task(sample.arms, *parts, binned_depth=histograms.depth)
+
+    return task
 
 
 def _check_options(
@@ -185,29 +219,37 @@ def _check_options(
         raise InputError("--time-limit must be above 0, and is only for --kind tree and linear.")
 
 
-def _judges(sample: Sample, kind: str, holdout: float | None, rng: np.random.Generator) -> Bools:
+def _judges(
+    sample: Sample, kind: str, holdout: float | None, rng: np.random.Generator
+) -> Choice | None:
     """A ready-made reward may carry another row's outcome, so by default none is held out."""
     rows = sample.rows
     if holdout is None:
         holdout = 0 if sample.experiment.rewards and kind != "score" else HOLDOUT
     if holdout == 0 and kind != "score":
-        return np.zeros(len(rows), bool)
+        return None
     if not 0.05 <= number(holdout, "--holdout") <= 0.9:
         raise InputError("--holdout must be from 0.05 to 0.9, or 0 for --kind tree and linear.")
-    if rows.units.count < FEWEST_UNITS:
-        raise InputError(f"learn needs {FEWEST_UNITS} independent units or more to judge a rule.")
-    return Folds.deal(rows, _PARTS, rng)(rows) >= _PARTS - round(holdout * _PARTS)
+    if rows.units.count < learned.FEWEST_UNITS:
+        raise InputError(
+            f"learn needs {learned.FEWEST_UNITS} independent units or more to judge a rule."
+        )
+    parts, first = Folds.deal(rows, _PARTS, rng), _PARTS - round(holdout * _PARTS)
+    return lambda batch: parts(batch) >= first
 
 
 def _limit(
     sample: Sample, budget: float | None, spend: float | None
-) -> tuple[Floats, tuple[str, ...], float]:
+) -> tuple[Callable[[Rows], Floats], tuple[str, ...], float]:
     """What each arm uses of the limit, by row and as an expression, and the limit."""
     rows, arms, cost = sample.rows, len(sample.arms), sample.experiment.cost
     if spend is None:
         if budget is not None and not 0 < number(budget, "--budget") <= 1:
             raise InputError(f"--budget is {budget}, but is a share: above 0 and at most 1.")
-        treated = np.broadcast_to(1.0 * (np.arange(arms) > 0), (len(rows), arms))
+
+        def treated(batch: Rows) -> Floats:
+            return np.broadcast_to(1.0 * (np.arange(arms) > 0), batch.cost.shape)
+
         return treated, ("0", *["1"] * (arms - 1)), np.inf if budget is None else budget
     if budget is not None:
         raise InputError("give --budget or --spend, not both.")
@@ -223,102 +265,28 @@ def _limit(
     terms = [
         write_name(cost) if isinstance(cost, str) else write_value(x) for x in rows.cost[0].tolist()
     ]
-    return rows.cost, tuple(terms), spend
-
-
-class _Judge:
-    def __init__(
-        self,
-        sample: Sample,
-        scorer: Scorer,
-        judges: Bools,
-        log_rules: float | None,
-        level: float,
-        asymptotic: bool,
-    ) -> None:
-        self.sample, self.scorer, self.asymptotic = sample, scorer, asymptotic
-        self.weight = 1.0 * (judges if judges.any() else ~judges)
-        # The log of the error that each rule may have.
-        self.log_error = np.log1p(-level) - (0 if judges.any() else log_rules or 0)
-        self._seen: dict[tuple[bytes, str], list[Means]] = {}
-
-    def _rivals(self, arm: Ints, baseline: str) -> list[Means]:
-        key = arm.tobytes(), baseline
-        if key not in self._seen:
-            against = read_baseline(baseline, self.sample.arms)
-            self._seen[key] = assignment_means(self.sample, self.scorer, against, arm, self.weight)
-        return self._seen[key]
-
-    def means(self, arm: Ints, baseline: str) -> tuple[float, float]:
-        return min(
-            (float(m.estimate[0]), float(m.std_error[0])) for m in self._rivals(arm, baseline)
-        )
-
-    def lower(self, arm: Ints, baseline: str, claims: int = 1) -> float:
-        z = -special.ndtri_exp(self.log_error - np.log(claims))
-        return min(
-            float(means.lower(z, self.asymptotic)[0]) for means in self._rivals(arm, baseline)
-        )
-
-    def point(self, budget: float, arm: Ints, usage: Floats, points: int) -> BudgetPoint:
-        sample, z = self.sample, -special.ndtri_exp(self.log_error - np.log(2 * points))
-        (most,), other = self._rivals(arm, "nobody"), self.scorer.optimistic()
-        if other is not self.scorer:
-            (most,) = assignment_means(
-                sample, other, read_baseline("nobody", sample.arms), arm, self.weight
-            )
-        return BudgetPoint(
-            budget,
-            float(np.average(usage[np.arange(len(arm)), arm], weights=sample.rows.weight)),
-            self.means(arm, "nobody")[0],
-            self.lower(arm, "nobody", 2 * points),
-            float(most.upper(z, self.asymptotic)[0]),
-        )
+    return lambda batch: batch.cost, tuple(terms), spend
 
 
 def _crossed(
-    sample: Sample,
-    task: Callable[[Bools], Task],
-    find: Finder,
-    limit: float,
-    rng: np.random.Generator,
-) -> Ints:
-    rows = sample.rows
-    half, arm = Folds.deal(rows, 2, rng)(rows) == 0, np.zeros(len(rows), np.int64)
-    for own in (half, ~half) if 0 < half.sum() < len(half) else ():
-        arm[~own] = find(task(own), [limit])[0].rule.assign(rows)[~own]
-    return arm
+    sample: Sample, search: Callable[[Choice], Assignment], rng: np.random.Generator
+) -> Assignment:
+    """Each half of the rows gets its arms from the same search on the other half."""
+    halves = Folds.deal(sample.rows, 2, rng)
+    if np.ptp(halves(sample.rows)) == 0:
+        return lambda rows: np.zeros(len(rows), np.int64)
+    first, second = search(lambda rows: halves(rows) == 0), search(lambda rows: halves(rows) == 1)
+    return lambda rows: np.where(halves(rows) == 0, second(rows), first(rows))
 
 
-def _objective(sample: Sample, scorer: Scorer, gain: Floats, keep: Bools) -> float:
-    """The mean reward. Under trimming only gains are known, so the control's counts as 0."""
-    if not sample.trimmed:
-        gain = gain + all_gains(sample, scorer, of_control=True)[:, 0] + scorer.origin
-    return float(np.average(gain[keep], weights=sample.rows.weight[keep]))
-
-
-def _leaves(sample: Sample, found: Found, gains: Floats, judges: Bools) -> tuple[LeafEffect, ...]:
-    rows, out = sample.rows, []
-    for path, arm in found.leaves:
-        text = (
-            " and ".join(f"({ask})" if answer else f"not ({ask})" for ask, answer in path) or "True"
-        )
-        inside = rows.evaluate(parse(text)).to_numpy()
-        weight = rows.weight * (inside & (judges if judges.any() else True))
-        effects, errors = {}, {}
-        if np.count_nonzero(rows.units.totals(weight)) > 1:
-            mean = weight @ gains / weight.sum()
-            error = np.linalg.norm(rows.units.totals(weight[:, None] * (gains - mean)), axis=0)
-            effects = dict(zip(sample.arms.labels[1:], mean.tolist(), strict=True))
-            errors = dict(zip(effects, (error / weight.sum()).tolist(), strict=True))
-        share = float(np.average(inside, weights=rows.weight))
-        out.append(LeafEffect(text, sample.arms.labels[arm], share, effects, errors))
-    return tuple(out)
-
-
-def _notes(found: Found, kind: str, clock: Clock, held_out: bool) -> list[str]:
+def _notes(found: Found, kind: str, clock: Clock, task: Task, held_out: bool) -> list[str]:
     notes = []
-    if not found.exact and kind != "score":
+    if task.binned_depth is not None:
+        notes.append(
+            f"Each covariate was cut into at most {BINS} bins, and trees to depth "
+            f"{task.binned_depth} were searched on those. Finer cuts may do a little better."
+        )
+    elif not found.exact and kind != "score":
         cause = (
             "The covariates were binned, since the exact search would be long; --depth asks for it"
         )

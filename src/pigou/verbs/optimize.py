@@ -9,7 +9,7 @@ import numpy as np
 from pigou.arrays import Floats
 from pigou.errors import InputError, check_choice
 from pigou.experiment import Experiment
-from pigou.experiment.doses import DosedRows, prepare_doses
+from pigou.experiment.doses import DoseSample, prepare_doses
 from pigou.experiment.options import Numbers, number, numbers
 from pigou.gp import Kernel, Posterior, Prior
 from pigou.responses import Objective, Region, Welfare, read_objective
@@ -82,16 +82,16 @@ def optimize(
     costs = numbers(prices, "--prices")
     lam = experiment.value if value is None else number(value, "--value")
     goal = read_objective(objective, lam, costs, len(names), experiment.minimize)
-    rows = prepare_doses(experiment)
-    region = _region(rows, goal, range, costs, spend)
+    sample = prepare_doses(experiment, seed, filter(None, [std_error]))
+    region = _region(sample, goal, range, costs, spend)
     marks = np.array(numbers(status_quo, "--status-quo"))
     if len(marks) not in (0, len(names)):
         raise InputError(f"--status-quo needs {len(names)} number(s), one for each --treatment.")
     marks = marks.reshape(-1, len(names))
-    _check_shares(goal, rows, region, marks)
+    _check_shares(goal, sample, region, marks)
 
     means, evidence = gather_evidence(
-        experiment, rows, prior, noise, std_error, control_scales, rng
+        experiment, sample, prior, noise, std_error, control_scales, rng
     )
     posterior = Posterior(evidence, prior)
     welfare = Welfare(goal, region, marks)
@@ -142,10 +142,10 @@ def optimize(
             {"response": response, "welfare": utility, "marginal": slope},
             level,
         ),
-        n=len(rows.dose),
-        n_dropped=len(experiment.data) - len(rows.dose),
+        n=sample.n,
+        n_dropped=len(sample.table) - sample.n,
         seed=seed,
-        notes=(*rows.notes, *_edge_notes(rows, region, best, marks)),
+        notes=(*sample.notes, *_edge_notes(sample, region, best, marks)),
         _library=experiment.data.library,
         _outcome=experiment.outcome,
     )
@@ -168,9 +168,9 @@ def _check_roles(experiment: Experiment, std_error: str | None, noise: str | flo
 
 
 def _region(
-    rows: DosedRows, goal: Objective, ends: Any, prices: Sequence[float], spend: float | None
+    sample: DoseSample, goal: Objective, ends: Any, prices: Sequence[float], spend: float | None
 ) -> Region:
-    low, high = rows.low, rows.high
+    low, high = sample.low, sample.high
     if given := numbers(ends, "--range"):
         if len(given) not in (2, 2 * len(low)):
             raise InputError("--range takes LO HI, once for all inputs or once for each.")
@@ -185,11 +185,11 @@ def _region(
     return replace(region, spend=number(spend, "--spend"))
 
 
-def _check_shares(goal: Objective, rows: DosedRows, region: Region, marks: Floats) -> None:
+def _check_shares(goal: Objective, sample: DoseSample, region: Region, marks: Floats) -> None:
     if goal.name not in ("insurance", "tax"):
         return
     for source, values in (
-        (f'"{rows.names[0]}"', [rows.low[0], rows.high[0]]),
+        (f'"{sample.names[0]}"', [sample.low[0], sample.high[0]]),
         ("--range", [region.low[0], region.high[0]]),
         ("--status-quo", marks.ravel().tolist()),
     ):
@@ -218,20 +218,20 @@ def _curve(points: list[Any], beliefs: dict[str, Belief | None], level: float) -
     return tuple(Point(**dict(zip(columns, row, strict=True))) for row in rows)
 
 
-def _edge_notes(rows: DosedRows, region: Region, best: Floats, marks: Floats) -> list[str]:
+def _edge_notes(sample: DoseSample, region: Region, best: Floats, marks: Floats) -> list[str]:
     notes = []
     slack = 1e-6 * (region.high - region.low)
-    for j, name in enumerate(rows.names):
-        tried = f"{rows.low[j]:g} to {rows.high[j]:g}"
-        if not rows.low[j] - slack[j] <= best[j] <= rows.high[j] + slack[j]:
+    for j, name in enumerate(sample.names):
+        tried = f"{sample.low[j]:g} to {sample.high[j]:g}"
+        if not sample.low[j] - slack[j] <= best[j] <= sample.high[j] + slack[j]:
             notes.append(
                 f'The optimum of "{name}" is outside the doses tried ({tried}), '
                 "so it rests on the prior."
             )
-        if not all(rows.low[j] <= mark <= rows.high[j] for mark in marks[:, j]):
+        if not all(sample.low[j] <= mark <= sample.high[j] for mark in marks[:, j]):
             notes.append(f'The status quo of "{name}" is outside the doses tried ({tried}).')
         if min(best[j] - region.low[j], region.high[j] - best[j]) <= slack[j]:
-            widened = (region.low[j], region.high[j]) != (rows.low[j], rows.high[j])
+            widened = (region.low[j], region.high[j]) != (sample.low[j], sample.high[j])
             edge = "--range" if widened else f"the doses tried ({tried})"
             notes.append(
                 f'The optimum of "{name}" is at the edge of {edge}. A better policy may lie beyond.'

@@ -14,7 +14,7 @@ import polars as pl
 
 from pigou.data import to_native
 from pigou.data.writing import whole_file
-from pigou.errors import InputError
+from pigou.errors import InputError, NeedsRowsError
 from pigou.experiment.options import number, write_call
 from pigou.progress import working
 from pigou.views import Block, Notes, Sentence, render
@@ -112,12 +112,20 @@ Out = TypeVar("Out", bound=Result)
 
 
 def verb(function: Callable[Options, Out]) -> Callable[Options, Out]:
-    """Shows progress while the verb runs, and gives its result the call that reproduces it."""
+    """Shows progress while the verb runs, and gives its result the call that reproduces it.
+
+    What cannot be streamed is tried again in memory.
+    """
 
     @wraps(function)
     def run(*arguments: Options.args, **options: Options.kwargs) -> Out:
         with working(function.__name__):
-            result = function(*arguments, **options)
+            try:
+                result = function(*arguments, **options)
+            except NeedsRowsError as refusal:
+                named: Any = dict(options)
+                experiment = arguments[0] if arguments else named.pop("experiment")
+                result = function(experiment.loaded(refusal), **named)  # type: ignore
         seeded = options | ({"seed": result.seed} if result.seed != DEFAULT_SEED else {})
         return replace(result, _call=write_call(function.__name__, arguments, seeded))
 

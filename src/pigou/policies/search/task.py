@@ -23,6 +23,7 @@ class Task:
     unit: Ints  # numbered from 0
     usage: Floats  # rows x arms
     usage_terms: tuple[str, ...]  # each arm's usage, as an expression
+    binned_depth: int | None = None  # the rows stand for histograms, and suit trees this deep
 
     @property
     def rewards(self) -> Floats:

@@ -16,7 +16,7 @@ from pigou.policies.tree import Leaf, Split, Tree, assign, leaves, orderings, sp
 
 MOST_DEPTH = 3
 MOST_ORDERINGS = 1_000
-_FOLDS, _BINS = 5, 16
+FOLDS, _BINS = 5, 16
 _SMALL_SAMPLE = 5_000  # below it, the folds are dealt several times
 _CHOICE_SECONDS = 2.0  # for one search while the depth is chosen
 
@@ -25,7 +25,8 @@ class TreeSearch:
     def __init__(self, task: Task, min_leaf: int, clock: Clock) -> None:
         self.task, self.min_leaf, self.clock = task, min_leaf, clock
         pairs = zip(task.covariates, task.features.T, strict=True)
-        self.questions = [each for covariate, x in pairs for each in orderings(covariate, x)]
+        self.binned = task.binned_depth is not None
+        self.questions = [each for c, x in pairs for each in orderings(c, x, self.binned)]
         if len(self.questions) > MOST_ORDERINGS:
             raise InputError(
                 f"the covariates and their levels give {len(self.questions):,} ways to split; the "
@@ -48,18 +49,17 @@ class TreeSearch:
     def choose_depth(self, limit: float, rng: np.random.Generator) -> int:
         """By cross-validation: on binned covariates, where the exact search is not quick."""
         points, arms, unit = Points.of(self.coarse(_BINS)), len(self.task.arms), self.task.unit
-        depths = [
-            d for d in range(MOST_DEPTH + 1) if d < 3 or points.seconds(arms, d) < _CHOICE_SECONDS
-        ]
+        deepest = self.task.binned_depth or 2 + (points.seconds(arms, 3) < _CHOICE_SECONDS)
+        depths = range(deepest + 1)
         units = unit.max() + 1
         quick = self.points.seconds(arms, 2) < _CHOICE_SECONDS / 10
-        repeats = 3 if units < _SMALL_SAMPLE else 1
+        repeats = 3 if FOLDS < units < _SMALL_SAMPLE else 1
         # A limit enters as a price on treating: the one that it has for a tree of depth 2.
         price = _Frontier(self, points, 2).best(limit)[2] if np.isfinite(limit) else 0.0
         rewards = self.rewards - price * self.spending
         held = np.zeros((len(depths), units))
         for _ in range(repeats):
-            fold = (rng.permutation(units) % _FOLDS)[unit]
+            fold = (rng.permutation(units) % FOLDS)[unit]
             for k in np.unique(fold):
                 binned, out = points.restrict(fold != k), np.flatnonzero(fold == k)
                 exact = self.points.restrict(fold != k) if quick else binned
@@ -90,7 +90,7 @@ class TreeSearch:
         found = []
         for limit in limits:
             tree, gap, _ = frontier.best(limit)
-            searched = self.clock.exact and not binned
+            searched = self.clock.exact and not (binned or self.binned)
             rule = Rule(write_rule(tree, self.questions, self.task.arms), self.task.arms)
             ends = tuple(leaves(tree, self.questions))
             found.append(

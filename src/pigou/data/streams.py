@@ -1,0 +1,140 @@
+"""Data that are not loaded, but passed over a batch at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import polars as pl
+
+from pigou.arrays import Each
+from pigou.data.cells import is_text
+from pigou.data.dataset import Dataset, Sum
+from pigou.data.engines import ROW, Engine
+from pigou.data.local import Local
+from pigou.data.reading import joined, library_of, read_batches
+from pigou.errors import InputError
+from pigou.expressions import parse
+
+# The same on every machine, so that a seed gives the same answer on all.
+STREAM_ABOVE = 2.5e9
+
+
+def spare_bytes() -> float:
+    import psutil
+
+    return float(0.8 * psutil.virtual_memory().available)
+
+
+def _working_bytes(data: Dataset) -> float:
+    """About what an analysis of these rows in memory takes."""
+    return 6 * data.frame.estimated_size() + 500 * len(data)
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the user gave as data."""
+
+    data: Any
+    encoding: str | None
+    sheet: str | None
+
+    @property
+    def on_spark(self) -> bool:
+        return library_of(self.data) == "pyspark"
+
+    def load(self, most_bytes: float) -> Dataset | None:
+        """None if it would take more. What comes as one batch is in memory already."""
+        batches, size = [], 0.0
+        for batch in read_batches(self.data, self.encoding, self.sheet):
+            if size > most_bytes:
+                return None
+            batches.append(batch)
+            size += _working_bytes(batch)
+        return joined(batches)
+
+    @cached_property
+    def head(self) -> Dataset:
+        """The columns, with no rows."""
+        if self.on_spark:
+            from pigou.data.spark import head_of
+
+            if (self.encoding, self.sheet) != (None, None):
+                raise InputError("--encoding and --sheet apply only to files. Leave them out.")
+            return head_of(self.data)
+        first = next(read_batches(self.data, self.encoding, self.sheet))
+        return Dataset(first.frame.clear(), first.name, first.library, labels=first.labels)
+
+    def stream(self, columns: Sequence[str], together: str | None, where: str | None) -> "Stream":
+        """Rows that share a value of `together` come in one batch."""
+        filtered = parse(where).columns if where else ()
+        for name in filtered:
+            self.head.column(name)
+        names = [name for name in self.head.frame.columns if name in (*columns, *filtered)]
+        if self.on_spark:
+            from pigou.data.spark import Spark
+
+            return Stream(Spark(self.data, names, together), self.head, names, where)
+        batches = partial(read_batches, self.data, self.encoding, self.sheet)
+        engine = Local(self.data, batches, self.head.name, names, together)
+        return Stream(engine, self.head, names, where)
+
+
+class Stream:
+    def __init__(self, engine: Engine, head: Dataset, columns: list[str], where: str | None):
+        if not engine.rows:
+            raise InputError(f"{head.name} has no rows.")
+        self.engine, self.columns, self.where = engine, columns, where
+        types = _settle_types(engine, [n for n in columns if is_text(head.frame.schema[n])])
+        self.head = Dataset(head.frame[columns], head.name, labels=head.labels, types=types)
+        self.rows = (
+            engine.rows if where is None else self.total(len, parse(where).columns or columns)
+        )
+        if not self.rows:
+            raise InputError(f"--where `{where}` leaves no rows of {head.name}.")
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def total(self, function: Callable[[Dataset], Sum], columns: Sequence[str] = ()) -> Sum:
+        """The function is given no empty batch. It gets these columns, or by default all."""
+        head, where = self.head, self.where
+
+        def run(frame: pl.DataFrame) -> Sum | None:
+            data = _dataset(frame, head)
+            data = data if where is None else data.filter(data.satisfies(where))
+            return function(data) if len(data) else None
+
+        needed = [*columns, *(parse(where).columns if where else ())]
+        return self.engine.total(run, needed if columns else self.columns)
+
+    def gathered(self, parts: list[pl.DataFrame]) -> Dataset:
+        """Rows that batches have `set_aside`, as one table in their own order."""
+        return _dataset(pl.concat(parts).sort(ROW), self.head)
+
+
+Table = Dataset | Stream
+
+
+def set_aside(data: Dataset) -> list[pl.DataFrame]:
+    return [data.frame.with_columns(pl.Series(ROW, data.rows))]
+
+
+def _dataset(frame: pl.DataFrame, like: Dataset) -> Dataset:
+    rows = frame[ROW].to_numpy()
+    return Dataset(frame.drop(ROW), like.name, rows=rows, labels=like.labels, types=like.types)
+
+
+def _settle_types(engine: Engine, names: list[str]) -> dict[str, pl.DataType]:
+    """What each text column holds, over all batches: the first may not be typical."""
+
+    def types(frame: pl.DataFrame) -> Each:
+        data = Dataset(frame, "")
+        return Each([c.dtype] * (c.count() > 0) for c in map(data.column, names))
+
+    settled: dict[str, pl.DataType] = {}
+    for name, found in zip(names, engine.total(types, names) if names else (), strict=True):
+        kinds = set(found) or {pl.Int64()}
+        mixed = pl.Float64() if kinds == {pl.Int64(), pl.Float64()} else pl.String()
+        settled[name] = kinds.pop() if len(kinds) == 1 else mixed
+    return settled
