@@ -62,7 +62,7 @@ def streed(depth, n, covariates, values):
     x, rewards = inputs(n, covariates, values)
     binary = (x[:, :, None] <= np.arange(values - 1)).reshape(n, -1).astype(np.int32)
     costs = rewards.max(axis=1, keepdims=True) - rewards
-    model = STreeDInstanceCostSensitiveClassifier(max_depth=depth, cost_complexity=0)
+    model = STreeDInstanceCostSensitiveClassifier(max_depth=depth)
     return lambda: model.fit(binary, costs).predict(binary)
 
 

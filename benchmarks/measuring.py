@@ -11,6 +11,9 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
+import loky
+import psutil
+
 import pigou
 from studies.running import real_data
 
@@ -27,22 +30,30 @@ class Cost:
         return f"{self.seconds:.3g} s" + (f", {self.megabytes:,.0f} MB" if self.megabytes else "")
 
 
-def _seconds(job):
+def seconds(job):
     start = time.perf_counter()
     job()
     return time.perf_counter() - start
 
 
+def _peak_megabytes(process):
+    """getrusage would report the parent's peak if that were higher."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].partition("kB")[0] or 0) / 1024
+
+
 def _run(setup, arguments, repeats):
     job = setup(*arguments)
-    times = [_seconds(job) for _ in range(repeats)]
-    # getrusage would report the parent's peak if that were higher.
-    status = Path("/proc/self/status").read_text()
-    return Cost(median(times), int(status.split("VmHWM:")[1].split()[0]) / 1024)
+    times = [seconds(job) for _ in range(repeats)]
+    family = [psutil.Process(), *psutil.Process().children()]
+    cost = Cost(median(times), sum(map(_peak_megabytes, family)))
+    if len(family) > 1:
+        loky.get_reusable_executor(reuse=True).shutdown()
+    return cost
 
 
 def measure(setup, *arguments, repeats=5):
-    """The median time of the job that `setup` returns, and its whole process's peak memory."""
+    """The median time of the job that `setup` returns, and the peak memory of its processes."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         return pool.submit(_run, setup, arguments, repeats).result()
 
@@ -55,7 +66,7 @@ def measure_command(*words, repeats=7):
     def run():
         subprocess.run(words, check=True, capture_output=True)
 
-    return Cost(median(_seconds(run) for _ in range(repeats)))
+    return Cost(median(seconds(run) for _ in range(repeats)))
 
 
 class Targets:

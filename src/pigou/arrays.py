@@ -16,6 +16,10 @@ Floats = NDArray[Any]
 Ints = NDArray[Any]
 Bools = NDArray[Any]
 
+# Once glibc has freed a block this large, it keeps smaller ones for reuse (see mallopt(3)).
+# Otherwise every temporary array faults in fresh pages, which nearly doubles the cost of a pass.
+np.empty(30 << 20, np.uint8)
+
 
 class Each(tuple):  # type: ignore[type-arg]
     """A tuple that adds item by item."""
@@ -103,7 +107,7 @@ def intervals(cuts: Floats, values: Floats) -> Ints:
     """How many of the sorted cuts each value is above. A missing value is above them all."""
     if len(cuts) > 100:
         return np.searchsorted(cuts, values)
-    return len(cuts) - (values <= cuts[:, None]).sum(axis=0, dtype=np.int8)
+    return len(cuts) - (values <= cuts[:, None]).view(np.int8).sum(axis=0, dtype=np.int8)
 
 
 def ratio(top: Floats | float, bottom: Floats) -> Floats:

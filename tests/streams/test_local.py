@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import pigou
-from pigou.data import engines, streams
+from pigou.data import engines, local, parallel, streams
 from pigou.experiment import prepare
 from pigou.policies.search.binned import Histograms
 from tests.streams.comparing import (
@@ -83,6 +83,16 @@ def test_every_role_streams(visits, roles, options):
         .otherwise("region"),
     )
     assert_named_class_agrees(frame, frame, BY_ROW | roles, options, stream=True)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_worker_processes_give_the_same_sums(visits, tmp_path, monkeypatch, design):
+    monkeypatch.setattr(local, "TASK_ROWS", 13_000)
+    data = folder(visits, tmp_path)
+    assert_named_class_agrees(visits, data, DESIGNS[design], stream=True)
+    assert_default_bound_agrees(visits, data, DESIGNS[design], stream=True)
+    with pytest.raises(pigou.InputError, match="a weight must be 0 or more"):
+        pigou.bound(pigou.Experiment(data, **DESIGNS[design] | {"weights": "x"}, stream=True))
 
 
 def test_the_rows_held_come_from_all_over_the_data(visits):
@@ -195,7 +205,7 @@ def test_large_data_stream_by_themselves_and_are_loaded_for_what_cannot(
     experiment = pigou.Experiment(folder(visits, tmp_path), **BY_ROW, covariates="age")
     assert "streamed" in pigou.bound(experiment).notes[-1]
     assert pigou.bound(experiment, cutoffs="x").n_rules == len(visits)
-    monkeypatch.setattr(streams, "spare_bytes", lambda: 1e6)
+    monkeypatch.setattr(parallel, "spare_bytes", lambda: 1e6)
     with pytest.raises(pigou.InputError, match=r'streamed, but "x" has over 10,000 values'):
         pigou.bound(experiment, cutoffs="x")
 

@@ -30,7 +30,7 @@ class Judge:
         parts = []
         for rival, targets in zip(self.baseline.rivals, self.targets, strict=True):
             terms = rival_terms(self.scorer, rows, rival, targets, weight)
-            cells = Each(terms.by_cell(arm, self.layout) for arm in assignments)
+            cells = Each(terms.by_cells(assignments, [self.layout] * len(assignments)))
             parts.append(Each([cells, terms.tails]))
         return Each(parts)
 

@@ -68,8 +68,8 @@ def arm_gains(scorer: Scorer, rows: Rows) -> Floats:
 def held_gains(sample: Sample, scorer: Scorer) -> Floats:
     """`arm_gains` of the rows in memory."""
     gains = np.empty((len(sample.rows), len(sample.arms) - 1))
-    for place, values in sample.each(lambda rows: (rows.place, arm_gains(scorer, rows))):
-        gains[place] = values
+    for rows in sample.batches:
+        gains[rows.place] = arm_gains(scorer, rows)
     return gains
 
 

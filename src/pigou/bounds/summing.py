@@ -8,7 +8,7 @@ import numpy as np
 from pigou.arrays import Additive, Each, Floats, group_sums
 from pigou.experiment import Rows, Sample
 from pigou.policies import Baseline, PolicyClass, Rule
-from pigou.scores import CellSums, Means, Scorer, Tails, Terms, rule_means
+from pigou.scores import Means, Scorer, Tails, Terms, rule_means
 from pigou.scores.dealing import Buckets
 
 # The draws cost buckets x columns. A narrow class can afford to see its correlations more exactly.
@@ -47,14 +47,12 @@ class Summer:
     def __call__(self, rows: Rows) -> Each:
         """A `RivalSums` a rival."""
         bucket, buckets = self.buckets(rows), self.buckets.count
+        cells, layouts = list(self.policies.cells(rows)), [f.layout for f in self.policies.families]
         out = []
         for rival, targets in zip(self.baseline.rivals, self.targets, strict=True):
             terms = rival_terms(self.scorer, rows, rival, targets)
-            by_cell: list[CellSums] = []
-            by_bucket = []
-            for family, cell in zip(self.policies.families, self.policies.cells(rows), strict=True):
-                by_cell.append(terms.by_cell(cell, family.layout))
-                by_bucket.append(terms.by_group(bucket, buckets, cell, family.layout.cells))
+            by_cell, pairs = terms.by_cells(cells, layouts), zip(cells, layouts, strict=True)
+            by_bucket = [terms.by_group(bucket, buckets, cell, each.cells) for cell, each in pairs]
             weight = group_sums(bucket, terms.gains.size, buckets)
             out.append(RivalSums(Each(by_cell), terms.tails, Each(by_bucket), weight))
         return Each(out)

@@ -1,5 +1,7 @@
 """What a column's cells mean: numbers, dates, truth values or text."""
 
+import math
+
 import polars as pl
 
 from pigou.errors import InputError
@@ -28,7 +30,7 @@ def interpret(column: pl.Series, settled: pl.DataType | None = None) -> pl.Serie
         return column if dtype == pl.UInt64 else column.cast(pl.Int64)
     if dtype.is_numeric() or dtype == pl.Null:
         column = column.cast(pl.Float64)
-        return column.fill_nan(None) if column.is_nan().any() else column
+        return column.fill_nan(None) if math.isnan(column.sum()) else column
     if dtype == pl.Datetime:
         return column.dt.replace_time_zone(None).cast(pl.Datetime("us"))
     if dtype == pl.Duration:

@@ -1,11 +1,7 @@
 """What an engine does: add up a function of each batch. A batch holds whole groups of rows."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -13,9 +9,6 @@ from pigou.errors import NeedsRowsError
 
 ROW, GROUP = "pigou row", "pigou group"  # a row's number, and a hash of its group
 MOST_GROUP_ROWS = 1_000_000
-
-Item = TypeVar("Item")
-Out = TypeVar("Out")
 
 
 class Engine(Protocol):
@@ -43,28 +36,3 @@ def whole_groups(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield frame.head(frame.height - size).drop(GROUP)
     if waiting is not None:
         yield waiting.drop(GROUP)
-
-
-@cache
-def _libraries() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def on_all_cores(function: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
-    """In order, and never far ahead of the reader. `POLARS_MAX_THREADS` caps the threads."""
-    threads = min(pl.thread_pool_size(), os.cpu_count() or 1)
-    if threads == 1 or (isinstance(items, Sized) and len(items) == 1):
-        yield from map(function, items)
-        return
-    pool, running = ThreadPoolExecutor(threads), deque[Future[Out]]()
-    try:
-        with _libraries().limit(limits=1):
-            for item in items:
-                running.append(pool.submit(function, item))
-                if len(running) > threads + 1:
-                    yield running.popleft().result()
-            yield from (future.result() for future in running)
-    finally:
-        pool.shutdown(cancel_futures=True)

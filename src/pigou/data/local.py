@@ -6,22 +6,43 @@ the same order, and text is parsed or a query run only once.
 
 import os
 import tempfile
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from pigou.arrays import add_up
 from pigou.data.cells import as_text, interpret, is_text
 from pigou.data.dataset import Dataset
-from pigou.data.engines import GROUP, ROW, on_all_cores, whole_groups
+from pigou.data.engines import GROUP, ROW, whole_groups
 from pigou.data.files import PARQUET, files_named
-from pigou.data.reading import CHUNK_ROWS, chunks, scan_parquet
+from pigou.data.parallel import in_processes
+from pigou.data.reading import chunks, scan_parquet
 from pigou.data.writing import write_batches
 from pigou.progress import track
 
+TASK_ROWS = 1_048_576
 _SORT_MEMORY = "800MB"
+
+
+@dataclass(frozen=True)
+class _Task:
+    scan: pl.LazyFrame
+    first_row: int | None  # None if the rows carry their numbers
+
+    def frames(self, columns: Sequence[str], name: str) -> Iterator[pl.DataFrame]:
+        names, row = self.scan.collect_schema().names(), self.first_row
+        places = [k for k, each in enumerate(names) if each in (*columns, ROW, GROUP)]
+        for frame in chunks(self.scan.select(pl.nth(places)), name):
+            if row is not None:
+                frame.insert_column(frame.width, pl.Series(ROW, np.arange(row, row + len(frame))))
+                row += len(frame)
+            yield frame
 
 
 class Local:
@@ -39,24 +60,20 @@ class Local:
             files = [Path(self._folder.name, "copy.parquet")]
             narrow = (Dataset(batch.frame[list(columns)], name) for batch in batches())
             write_batches(narrow, files[0])
-        self.scan = scan_parquet(files)
-        self.rows: int = next(chunks(self.scan.select(pl.len()), name)).item()
+        scans = scan_parquet([file.resolve() for file in files])
+        sizes = [next(chunks(scan.select(pl.len()), name)).item() for scan in scans]
+        self.rows: int = sum(sizes)
+        self.tasks = _in_runs(scans, sizes)
         if together is not None and self.rows:
-            self.scan = self._regrouped(list(columns), together)
-
-    def _frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        names, done = self.scan.collect_schema().names(), 0
-        places = [k for k, name in enumerate(names) if name in (*columns, ROW, GROUP)]
-        frames = chunks(self.scan.select(pl.nth(places)), self.name)
-        for frame in track(frames, "batches", -(-self.rows // CHUNK_ROWS)):
-            if ROW not in names:
-                numbers = pl.int_range(done + 1, done + frame.height + 1, eager=True)
-                frame.insert_column(frame.width, numbers.alias(ROW))
-            done += frame.height
-            yield frame
+            self.tasks = _by_group(self._regrouped(list(columns), together), len(self.tasks))
 
     def total(self, function: Callable[[pl.DataFrame], Any], columns: Sequence[str]) -> Any:
-        return add_up(on_all_cores(function, whole_groups(self._frames(columns))))
+        name = self.name
+
+        def run(task: _Task) -> Any:
+            return add_up(map(function, whole_groups(task.frames(columns, name))))
+
+        return add_up(track(in_processes(run, self.tasks), "batches", len(self.tasks)))
 
     def _regrouped(self, columns: list[str], together: str) -> pl.LazyFrame:
         """DuckDB sorts the rows by group, spilling to disk. It ignores case, so sees no names."""
@@ -74,11 +91,10 @@ class Local:
             group = as_text(group) if group.dtype == pl.String else group
             return pl.DataFrame(dict(zip(names, [group.hash(), *parts], strict=True))).to_arrow()
 
-        schema = plain(next(self._frames(columns))).schema
-        tables = map(plain, self._frames(columns))
-        reader = pa.RecordBatchReader.from_batches(
-            schema, (b for t in tables for b in t.to_batches())
-        )
+        tables = (plain(frame) for task in self.tasks for frame in task.frames(columns, self.name))
+        first = next(tables)
+        batches = (batch for table in chain([first], tables) for batch in table.to_batches())
+        reader = pa.RecordBatchReader.from_batches(first.schema, batches)
         path = Path(self._folder.name, "regrouped.parquet")
         settings: Any = {"memory_limit": _SORT_MEMORY, "temp_directory": self._folder.name}
         with duckdb.connect(
@@ -87,4 +103,26 @@ class Local:
             connection.execute("SET enable_progress_bar = false")
             ordered = connection.from_arrow(reader).order("c0, c1")
             ordered.to_parquet(str(path), compression="uncompressed")
-        return scan_parquet([path]).rename(names)
+        return scan_parquet([path])[0].rename(names)
+
+
+def _in_runs(scans: list[pl.LazyFrame], sizes: list[int]) -> list[_Task]:
+    """Runs of `TASK_ROWS` rows through the files. They do not depend on the number of cores."""
+    starts, tasks = np.cumsum([0, *sizes]).tolist(), []
+    for low in range(0, starts[-1], TASK_ROWS):
+        high = min(low + TASK_ROWS, starts[-1])
+        parts = [
+            scans[k].slice(max(low - starts[k], 0), high - max(low, starts[k]))
+            for k in range(bisect_right(starts, low) - 1, bisect_left(starts, high))
+        ]
+        tasks.append(_Task(pl.concat(parts), low + 1))
+    return tasks
+
+
+def _by_group(scan: pl.LazyFrame, count: int) -> list[_Task]:
+    """Equal ranges of the hash. The file is in its order, so each task reads only its own part."""
+    ends = [k * 2**64 // count for k in range(count + 1)]
+    return [
+        _Task(scan.filter(pl.col(GROUP) >= low, pl.col(GROUP) <= high - 1), None)
+        for low, high in pairwise(ends)
+    ]

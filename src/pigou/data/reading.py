@@ -51,7 +51,11 @@ def read_batches(
         yield read_excel(files[0], sheet) if suffix in EXCEL else read_labelled(files[0], encoding)
         return
     if files:
-        frames = _read_texts(files, encoding) if delimited else chunks(scan_parquet(files), name)
+        frames = (
+            _read_texts(files, encoding)
+            if delimited
+            else chunks(pl.concat(scan_parquet(files)), name)
+        )
     elif isinstance(data, pl.LazyFrame):
         frames = chunks(data, name)
     elif library_of(data) == "duckdb":
@@ -94,7 +98,7 @@ def _reading(name: object) -> Iterator[None]:
         raise InputError(f"cannot read {name}: {error}") from None
 
 
-def scan_parquet(files: Sequence[Path]) -> pl.LazyFrame:
+def scan_parquet(files: Sequence[Path]) -> list[pl.LazyFrame]:
     """Folders named `column=value` give columns, and a column may be whole in some files only."""
     scans, names = [], list[str]()
     for file in files:
@@ -104,7 +108,10 @@ def scan_parquet(files: Sequence[Path]) -> pl.LazyFrame:
         names = names or its
         _check_alike(files[0], names, file, its)
         scans.append(scan.select(pl.nth([its.index(name) for name in names])))
-    return pl.concat(scans, how="vertical_relaxed")
+    with _reading(f"the files beside {files[0].name} as one table"):
+        schemas = [pl.DataFrame(schema=scan.collect_schema()) for scan in scans]
+        types = pl.concat(schemas, how="vertical_relaxed").dtypes
+    return [scan.select(pl.nth(k).cast(each) for k, each in enumerate(types)) for scan in scans]
 
 
 def chunks(scan: pl.LazyFrame, name: str) -> Iterator[pl.DataFrame]:

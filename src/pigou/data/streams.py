@@ -20,12 +20,6 @@ from pigou.expressions import parse
 STREAM_ABOVE = 2.5e9
 
 
-def spare_bytes() -> float:
-    import psutil
-
-    return float(0.8 * psutil.virtual_memory().available)
-
-
 def _working_bytes(data: Dataset) -> float:
     """About what an analysis of these rows in memory takes."""
     return 6 * data.frame.estimated_size() + 500 * len(data)

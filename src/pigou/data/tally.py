@@ -12,7 +12,8 @@ MOST_VALUES = 1_000_000
 
 @dataclass(frozen=True)
 class Tally:
-    """Columns "0", "1" and so on hold the values; "count" their rows; "first" the earliest.
+    """Columns "0", "1" and so on hold the values; "count" their rows; "first" the earliest,
+    if rows are numbered.
 
     A sum that would pass `MOST_VALUES` keeps some of them, and is not `complete`.
     """
@@ -21,10 +22,17 @@ class Tally:
     complete: bool = True
 
     @classmethod
-    def of(cls, columns: Sequence[pl.Series], rows: Ints) -> "Tally":
-        frame = keyed(columns).with_columns(first=rows)
+    def of(cls, columns: Sequence[pl.Series], rows: Ints | None = None) -> "Tally":
+        frame = keyed(columns)
+        if rows is None and len(columns) == 1:  # much the quicker
+            counted = frame.to_series().value_counts()
+            return cls(counted.with_columns(pl.col("count").cast(pl.Int64), first=0))
         counts = pl.len().cast(pl.Int64).alias("count"), pl.col("first").min()
-        return cls(frame.group_by(frame.columns[:-1]).agg(*counts))
+        return cls(
+            frame.with_columns(first=0 if rows is None else rows)
+            .group_by(frame.columns)
+            .agg(*counts)
+        )
 
     def __add__(self, other: "Tally") -> "Tally":
         if not self.complete:

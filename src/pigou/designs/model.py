@@ -112,7 +112,7 @@ def _importance(covariates: Sequence[Covariate], values: Floats) -> Floats:
     design -= design.mean(axis=0)
     gram = design.T @ design + design.shape[1] * np.eye(design.shape[1])
     fitted = design * np.linalg.solve(gram, design.T @ (target - target.mean()))
-    starts = np.cumsum([0, *(term.width for term in basis.terms[:-1])])
+    starts = [at.start for at in basis.places]
     strength = np.add.reduceat(fitted, starts, axis=1).std(axis=0) + 1e-300
     shares = _EVEN_IMPORTANCE / count + (1 - _EVEN_IMPORTANCE) * strength / strength.sum()
     return np.sqrt(np.append(shares, 1) / 2 * (count + 1))

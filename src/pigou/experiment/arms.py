@@ -49,7 +49,7 @@ class Arms:
 
 def read_arms(table: Table, name: str, control: object, notes: list[str]) -> Arms:
     def count(data: Dataset) -> Tally:
-        return Tally.of([_labels(data.labelled(name))], data.rows)
+        return Tally.of([_labels(data.labelled(name))])
 
     values = table.total(count, [name]).commonest
     by_code = {label(code): text for code, text in table.head.labels.get(name, {}).items()}

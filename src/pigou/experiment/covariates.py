@@ -75,7 +75,7 @@ def _describe(table: Table, name: str, categorical: bool) -> Covariate:
     dtype = table.head.column(name).dtype
     if (dtype.is_temporal() or dtype.is_numeric()) and not categorical:
         return Covariate(name, "date" if dtype.is_temporal() else "number")
-    tally = table.total(lambda data: Tally.of([data.column(name)], data.rows), [name])
+    tally = table.total(lambda data: Tally.of([data.column(name)]), [name])
     levels = tally.commonest
 
     def refuse_words(data: Dataset) -> None:

@@ -186,7 +186,7 @@ def prepare_doses(experiment: Experiment, seed: int, columns: Iterable[str]) -> 
 def _doses_used(table: Table, roles: Experiment, steps: _Steps) -> pl.DataFrame:
     def tally(data: Dataset) -> Tally:
         read = _Columns.read(data, roles)
-        return Tally.of(steps(read.inputs[:, read.pick]), data.rows[read.pick])
+        return Tally.of(steps(read.inputs[:, read.pick]))
 
     names = [*roles.treatments, roles.outcome, *filter(None, [roles.weights])]
     keys = table.total(tally, names).keys
@@ -206,7 +206,7 @@ def _check_losses(
     def tallies(data: Dataset) -> Each:
         read = _Columns.read(data, roles)
         kinds = read.given, read.given & ~np.isnan(read.outcome)
-        return Each(Tally.of(steps(read.inputs[:, kind]), data.rows[kind]) for kind in kinds)
+        return Each(Tally.of(steps(read.inputs[:, kind])) for kind in kinds)
 
     every, answered = table.total(tallies)
     single = Tally(every.frame.filter(pl.col("count") == 1))

@@ -159,7 +159,7 @@ def _rest(stream: Stream, lottery: held.Lottery, encode: Encoder) -> Pass:
             if encode.blocks.any():
                 others &= ~encode.blocks[batch.stratum]
             rows = replace(encode(batch, others, streamed=True), place=None)
-            return add_up(map(function, rows.batches()))
+            return add_up(part.once(function) for part in rows.batches())
 
         return stream.total(over)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pigou.arrays import Ints
-from pigou.data import Dataset, Source, Table, streams
+from pigou.data import Dataset, Source, Table, parallel, streams
 from pigou.errors import InputError, NeedsRowsError, check_choice, listing
 from pigou.experiment.arms import label_numbers
 from pigou.experiment.options import (
@@ -180,7 +180,7 @@ class Experiment:
     def loaded(self, refusal: NeedsRowsError) -> "Experiment":
         """In memory after all, unless streaming was asked for or the data would not fit."""
         whole = (
-            self._source.load(streams.spare_bytes()) if self._source and self._may_load else None
+            self._source.load(parallel.spare_bytes()) if self._source and self._may_load else None
         )
         if whole is None:
             raise InputError(f"the data are streamed, but {refusal}") from None

@@ -13,7 +13,7 @@ from pigou.arrays import Bools, Floats, Groups, Ints, pick
 from pigou.data import Dataset
 from pigou.expressions import Expression, evaluate
 
-BATCH_ROWS = 32_768
+BATCH_ROWS = 65_536
 
 Kept = TypeVar("Kept")
 
@@ -62,6 +62,12 @@ class Rows:
         if key not in memory:
             memory[key] = work()
         return memory[key]
+
+    def once(self, function: Callable[["Rows"], Kept]) -> Kept:
+        """What is remembered refers back to the rows, and so would wait for the collector."""
+        found = function(self)
+        self.__dict__.pop("_memory", None)
+        return found
 
     @property
     def net(self) -> Floats:

@@ -11,7 +11,6 @@ import polars as pl
 from pigou.arrays import Floats, Ints, add_up
 from pigou.data import Table
 from pigou.data.dataset import Sum
-from pigou.data.engines import on_all_cores
 from pigou.data.tally import Tally
 from pigou.errors import InputError, NeedsRowsError, listing
 from pigou.experiment.arms import Arms
@@ -53,14 +52,8 @@ class Sample:
     def batches(self) -> list[Rows]:
         return list(self.rows.batches())
 
-    def each(self, function: Callable[[Rows], Sum]) -> list[Sum]:
-        """The function of each batch in memory."""
-        batches = self.batches
-        return list(track(on_all_cores(function, batches), "batches", len(batches)))
-
     def total(self, function: Callable[[Rows], Sum]) -> Sum:
-        batches = self.batches
-        held = add_up(track(on_all_cores(function, batches), "batches", len(batches)))
+        held = add_up(map(function, track(self.batches, "batches", len(self.batches))))
         return add_up([held, self.rest and self.rest(function)])
 
     def mean(self, values: Callable[[Rows], Floats]) -> Any:
@@ -91,7 +84,7 @@ def values_seen(sample: Sample, covariate: Covariate) -> Floats:
     def tally(rows: Rows) -> Tally:
         if len(values := distinct(rows)) > MOST_STREAMED_VALUES:
             raise refusal
-        return Tally.of([pl.Series(values)], np.arange(len(values)))
+        return Tally.of([pl.Series(values)])
 
     if sample.rest is None:
         return distinct(sample.rows)

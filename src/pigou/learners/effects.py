@@ -1,7 +1,7 @@
 """Learners of each arm's gain from its scores. They take rows a batch at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +13,7 @@ from pigou.learners.terms import Terms
 
 LEARNERS = ("gp", "series", "forest", "boosting")
 _GRAM_ROWS = 6_000
-_BLOCK = 4_096
+_BLOCK = 16_384
 # The prior of a group of coefficients: the share that is not zero, and those ones' variance
 # over the noise's. Both are averaged over.
 _SLABS = 4.0 ** np.arange(-1, 9)[:, None, None]
@@ -94,7 +94,13 @@ class Shrunk:
         return self.basis.rotation.T @ self.shrunk
 
     def predictor(self) -> Callable[[Floats], Floats]:
-        terms, coefficients = self.basis.terms, self.coefficients.astype(np.float32)
+        """Without the last products, as long as together they hold less than one's noise."""
+        assert self.shrunk is not None
+        terms, beyond = self.basis.terms, np.cumsum((self.shrunk**2).sum(axis=1)[::-1])
+        unused = min(int((beyond <= self.noise.min() / self.mass**2).sum()), len(terms.products))
+        terms = replace(terms, products=terms.products[: len(terms.products) - unused])
+        kept = len(terms.groups)
+        coefficients = (self.basis.rotation[:kept, :kept].T @ self.shrunk[:kept]).astype(np.float32)
         return lambda features: np.vstack(
             [
                 terms(features[at : at + _BLOCK]).T @ coefficients

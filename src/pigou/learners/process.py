@@ -1,5 +1,6 @@
 """A Gaussian process as a fixed basis: ridge on it is the posterior mean."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,3 +36,6 @@ class ProcessBasis:
     def __call__(self, features: Floats) -> Floats:
         smooth = _SMOOTH_SCALE * self.smooth(self.linear(features))
         return np.hstack([self.additive(features), smooth])
+
+    def times(self, coefficients: Floats) -> Callable[[Floats], Floats]:
+        return lambda features: coefficients @ self(features).T

@@ -6,10 +6,13 @@ would make the held-out rows sum to minus the others, and with few clusters the 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from pigou.arrays import Floats, Groups, Ints, group_sums, ratio
+from pigou.arrays import Floats, Groups, Ints, by_group, group_sums, pick, ratio
+from pigou.learners.basis import Basis
+from pigou.learners.process import ProcessBasis
 from pigou.learners.protocol import Training
 
 # As multiples of the total weight. The first is no fit at all.
@@ -19,22 +22,29 @@ _BLOCK = 8_192
 
 @dataclass(frozen=True)
 class Ridge:
-    basis: Callable[[Floats], Floats]
+    basis: Basis | ProcessBasis
     centre: Floats
     coefficients: Floats  # folds x arms x columns
 
+    @cached_property
+    def _curves(self) -> list[Callable[[Floats], Floats]]:
+        """The first fold's, and every fold's."""
+        every = self.coefficients.reshape(-1, len(self.centre))
+        return [self.basis.times(self.coefficients[0]), self.basis.times(every)]
+
     def predict(self, features: Floats, fold: Ints) -> Floats:
-        folds, arms, width = self.coefficients.shape
-        flat = self.coefficients.reshape(-1, width).T
-        blocks = [
-            self.basis(features[at : at + _BLOCK]) @ flat for at in range(0, len(fold), _BLOCK)
-        ]
-        every = np.vstack(blocks).reshape(-1, arms)
-        own = every.take(np.arange(len(fold)) * folds + fold, axis=0)
-        return own - (self.coefficients @ self.centre).take(fold, axis=0)
+        several, arms = bool(fold.any()), self.coefficients.shape[1]
+        out = np.empty((arms, len(fold)))
+        for start in range(0, len(fold), _BLOCK):
+            at = slice(start, start + _BLOCK)
+            found = self._curves[several](features[at])
+            for arm in range(arms):
+                out[arm, at] = pick(found[arm::arms].T, fold[at]) if several else found[arm]
+        level = self.coefficients @ self.centre
+        return out.T - by_group(level if several else level[:1], fold)
 
 
-def fit_ridge(data: Training, basis: Callable[[Floats], Floats]) -> Ridge:
+def fit_ridge(data: Training, basis: Basis | ProcessBasis) -> Ridge:
     # In this order, each arm's rows in each fold are one slice.
     key = data.arm * data.folds + data.fold
     order = np.argsort(key.astype(np.int16), kind="stable")

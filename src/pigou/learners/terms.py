@@ -5,6 +5,7 @@ linear or a product, so a fitted effect can be written out as an expression.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 from math import comb
 
@@ -37,12 +38,17 @@ class Variable:
         if not self.knots:
             hit = np.isnan(values) if np.isnan(self.level) else values == self.level
             return 2 * hit[None, :].astype(np.float32) - 1
-        knots = np.array(self.knots)
-        shifted = (values - knots[0]).astype(np.float32)
-        middles, slopes = (knots[:-1] + knots[1:]) / 2 - knots[0], 2 / np.diff(knots)
-        ramps = (shifted - middles[:, None].astype(np.float32)) * slopes[:, None].astype(np.float32)
-        ramps[:, np.isnan(shifted)] = 0
-        return np.clip(ramps, -1, 1, out=ramps)
+        shifted, (middles, slopes) = (values - self.knots[0]).astype(np.float32), self._lines
+        ramps = shifted - middles
+        ramps *= slopes
+        if (absent := np.isnan(shifted)).any():
+            ramps[:, absent] = 0
+        return ramps.clip(-1, 1, out=ramps)
+
+    @cached_property
+    def _lines(self) -> Floats:
+        knots = np.array(self.knots)[:, None] - self.knots[0]
+        return np.array([(knots[:-1] + knots[1:]) / 2, 2 / np.diff(knots, axis=0)], np.float32)
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ class Terms:
             products += distinct + [factors for factors in every if factors not in distinct]
         return cls(variables, bent, tuple(products))
 
-    @property
+    @cached_property
     def groups(self) -> Ints:
         """Columns that share a prior: the constant, variables, ramps, and products by degree."""
         ramps = sum(len(self.variables[k].knots) - 2 for k in self.bent)
@@ -109,11 +115,18 @@ class Terms:
             if k in self.bent:
                 out[at : at + len(ramps) - 1] = ramps[:-1]
                 at += len(ramps) - 1
-        place: dict[tuple[int, ...], int] = {(k,): 1 + k for k in range(len(self.variables))}
-        for row, factors in enumerate(self.products, at):
-            # Leave out a factor whose absence leaves a column that is there already.
-            end = -1 if factors[:-1] in place else 0
-            rest = factors[:-1] if end else factors[1:]
-            np.multiply(out[place[rest]], out[1 + factors[end]], out=out[row])
-            place[factors] = row
+        columns = list(out)
+        for column, (left, right) in zip(columns[at:], self._factors, strict=True):
+            np.multiply(columns[left], columns[right], out=column)
         return out
+
+    @cached_property
+    def _factors(self) -> list[tuple[int, int]]:
+        """For each product, two earlier columns of which it is the product."""
+        place: dict[tuple[int, ...], int] = {(k,): 1 + k for k in range(len(self.variables))}
+        pairs = []
+        for row, factors in enumerate(self.products, len(self.groups) - len(self.products)):
+            end = -1 if factors[:-1] in place else 0
+            pairs.append((place[factors[:-1] if end else factors[1:]], 1 + factors[end]))
+            place[factors] = row
+        return pairs

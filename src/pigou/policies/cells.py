@@ -77,7 +77,7 @@ class Cells:
     def __init__(self, sample: Sample, columns: list[_Column]) -> None:
         self.arms, self._columns = sample.arms, columns
         self.columns = tuple(column.name for column in columns)
-        tally = sample.total(lambda rows: Tally.of(self._codes(rows), rows.position))
+        tally = sample.total(lambda rows: Tally.of(self._codes(rows)))
         self._keys = tally.keys.sort(pl.all())
         self.codes = self._keys.to_numpy()
         if len(self) > MOST_CELLS:

@@ -57,7 +57,7 @@ class NamedClass:
         else:
             table, rules = np.arange(len(arms))[None, :], [rule]
         self.families.append(Family(Table(table), rules.__getitem__))
-        self._cells.append(lambda rows: rule.values(rows).to_numpy().astype(np.int64))
+        self._cells.append(lambda rows: rule.values(rows).to_numpy().astype(np.int8))
 
     def _add_cutoffs(self, covariate: Covariate, cuts: Floats) -> None:
         """The last cell holds what is above every cut, or missing."""

@@ -133,9 +133,9 @@ class Trimmed:
             trim = Trim.fit(sample, rates, *pair)
             return trim, make_plan(sample.mapped(trim), np.random.default_rng(salt))
 
-        if len(sample.batches) == 1 and sample.rest is None:
+        if sample.rest is None:
             return cls(rates, cache(plan))
-        # Other threads or machines score the batches, and they cannot fit a plan on demand.
+        # Other processes score the batches, and they cannot fit a plan on demand.
         return cls(rates, {p: plan(p) for p in permutations(range(len(rates)), 2)}.__getitem__)
 
     @property

@@ -77,7 +77,8 @@ class Plan:
 
     def predict(self, rows: Rows) -> tuple[Floats, Floats]:
         """Each arm's probability, and the part of its outcome that the covariates explain."""
-        fold = self.folds(rows)
+        # No model has seen a unit that only passes through, so the first fold's will do.
+        fold = np.broadcast_to(0, len(rows)) if rows.place is None else self.folds(rows)
         if self.outcome_model is None:
             return self.propensity(rows, fold), np.zeros((self.arms, len(rows))).T
         return self.propensity(rows, fold), self.outcome_model.predict(rows.covariates, fold)

@@ -4,6 +4,8 @@ Rules come in families. A family cuts the rows into cells, and each of its rules
 an arm, so the rows are summed once a family and not once a rule.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,6 +23,7 @@ SLOPE_MARGIN = 1.0
 # A sample that has missed the tail understates the gain's own slope, so it is scaled up.
 GAIN_SLOPE_FACTOR = 1.5
 _MOST_DENSE_COLUMNS = 256
+_MOST_JOINT_CELLS = 4_096
 
 
 @dataclass(frozen=True)
@@ -55,38 +58,62 @@ class Terms:
 
         # A cluster's squared total is shared among its rows by weight: exact for a rule that keeps
         # clusters whole, and on the safe side for one that splits them.
-        size = rows.weight / pick(gains.propensity, rows.arm.clip(0))
+        size = rows.weight / pick(gains.propensity, np.maximum(rows.arm, 0))
         cluster_size = rows.clusters.spread(size)
         total = rows.clusters.spread(size[:, None] * gains.residual)
-        noise = total**2 * (ratio(size, cluster_size))[:, None]
+        noise = total**2 if rows.clusters.single else total**2 * ratio(size, cluster_size)[:, None]
         left_out = noise / np.maximum(1 - gains.leverage, 1e-3)[:, None] ** 2
         # The variance that each row would add if all outcomes were equally noisy.
         nominal = size * cluster_size
         compared = on_rule | on_baseline
 
-        terms = np.empty((n, targets, 8))
-        terms[..., 0] = self.gain
-        terms[..., 1] = self.gain * rows.units.spread(gains.size)[:, None]
-        terms[..., 2] = self.gain * rows.units.spread(self.gain)
-        terms[..., 3] = noise * compared
-        terms[..., 4] = left_out * on_rule
-        terms[..., 5] = left_out * on_baseline
-        terms[..., 6] = nominal[:, None] * compared
-        terms[..., 7] = terms[..., 6] * rows.units.spread(terms[..., 6])
-        self.linear = np.column_stack([terms.reshape(n, -1), rows.weight])
+        self.linear = np.empty((n, 8 * targets + 1))
+        self.linear[:, -1] = rows.weight
+        terms = [self.linear[:, k : 8 * targets : 8] for k in range(8)]
+        terms[0][:], nominal = self.gain, nominal[:, None] * compared
+        terms[6][:] = nominal
+        np.multiply(self.gain, rows.units.spread(gains.size)[:, None], out=terms[1])
+        np.multiply(self.gain, rows.units.spread(self.gain), out=terms[2])
+        np.multiply(noise, compared, out=terms[3])
+        np.multiply(left_out, on_rule, out=terms[4])
+        np.multiply(left_out, on_baseline, out=terms[5])
+        np.multiply(nominal, rows.units.spread(nominal), out=terms[7])
 
     def by_whole_cell(self, cell: Ints, cells: int) -> CellSums:
         """Where no unit has rows in two cells, squares add up over cells like the rest."""
-        sums = group_sums(cell, self.linear, cells)
-        linear = sums[:, :-1].reshape(cells * self.gain.shape[1], -1)
-        return CellSums(sums[:, -1], linear, np.empty(0))
+        return _cell_sums(group_sums(cell, self.linear, cells))
 
     def by_cell(self, cell: Ints, layout: Layout) -> CellSums:
-        sums, units = self.by_whole_cell(cell, layout.cells), self.rows.units
+        return self.by_cells([cell], [layout])[0]
+
+    def by_cells(self, cells: Sequence[Ints], layouts: Sequence[Layout]) -> list[CellSums]:
+        """For several families. A few at a time share one pass, over their combined cells."""
+        sizes, found, units = (
+            [layout.cells for layout in layouts],
+            list[CellSums](),
+            self.rows.units,
+        )
+        while len(found) < len(cells):
+            joint, shape = cells[len(found)].astype(np.int32), [sizes[len(found)]]
+            for k in range(len(found) + 1, len(cells)):
+                if math.prod(shape) * sizes[k] > min(_MOST_JOINT_CELLS, len(joint) // 8):
+                    break
+                joint *= sizes[k]
+                np.add(joint, cells[k], out=joint, casting="unsafe")
+                shape.append(sizes[k])
+            table = group_sums(joint, self.linear, math.prod(shape))
+            for size in shape:
+                table = table.reshape(size, -1, self.linear.shape[1])
+                found.append(_cell_sums(np.ones(table.shape[1]) @ table))
+                table = table.sum(axis=0)
         if units.single:
-            return sums
-        totals = self.by_group(units.index, units.count, cell, layout.cells)
-        return replace(sums, squares=layout.squares(totals, self.gains.targets))
+            return found
+        targets = self.gains.targets
+        totals = (
+            self.by_group(units.index, units.count, *x) for x in zip(cells, sizes, strict=True)
+        )
+        triples = zip(found, layouts, totals, strict=True)
+        return [replace(sums, squares=layout.squares(t, targets)) for sums, layout, t in triples]
 
     def by_group(self, group: Ints, groups: int, cell: Ints, cells: int) -> Any:
         """Groups x (cells x targets): the total gain, as a sparse matrix if it is wide."""
@@ -105,7 +132,7 @@ class Terms:
         ww, uu = w * w, u * u
         residual = np.zeros((2, 2, 5, len(gains.targets)))
         for j, target in enumerate(gains.targets):
-            sides = [np.full(len(rows), target)]
+            sides = [np.broadcast_to(target, len(rows))]
             if gains.baseline is not None and rows.rewards is None:
                 # Where the baseline is the target itself, any other arm stands in for it.
                 sides.append(np.where(gains.baseline == target, target == 0, gains.baseline))
@@ -113,7 +140,7 @@ class Terms:
                 chance = pick(gains.propensity, arm)
                 term = rows.weight * gains.residual[:, j] / chance
                 drawn = rows.clusters.totals(term * rows.shows(arm))
-                residual[side, 0, :, j] = _power_sums(drawn, np.ones(len(drawn)))
+                residual[side, 0, :, j] = _power_sums(drawn, 1.0)
                 residual[side, 1, :, j] = _power_sums(
                     rows.clusters.totals(term), rows.clusters.means(chance)
                 )
@@ -124,7 +151,11 @@ class Terms:
         )
 
 
-def _power_sums(z: Floats, chance: Floats) -> list[Any]:
+def _cell_sums(sums: Floats) -> CellSums:
+    return CellSums(sums[:, -1], sums[:, :-1].reshape(-1, 8), np.empty(0))
+
+
+def _power_sums(z: Floats, chance: Floats | float) -> list[Any]:
     """The expected second and third power sums of those drawn, and what their errors need."""
     second = chance * z * z
     third = second * z

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from pigou.data import Dataset, check_output
-from pigou.data.engines import on_all_cores
+from pigou.data.parallel import on_threads
 from pigou.data.reading import read_batches
 from pigou.data.writing import check_new_column, write_batches
 from pigou.policies.policy import Policy
@@ -63,7 +63,7 @@ def apply(
         return rows.with_typed([loaded.labels(rows).alias(column)])
 
     def counted() -> Iterator[Dataset]:
-        for rows in on_all_cores(extended, read_batches(data, encoding, sheet)):
+        for rows in on_threads(extended, read_batches(data, encoding, sheet)):
             counts.update(dict(rows.frame[column].alias("arm").value_counts().iter_rows()))
             yield rows
 
