@@ -80,10 +80,14 @@ def group_sums(group: Ints, values: Floats, groups: int) -> Floats:
     """Add up the rows of `values` by group, in one pass whatever their shape."""
     if values.ndim == 1:
         return np.bincount(group, values, groups)
-    n = len(group)
+    n, width = len(group), math.prod(values.shape[1:])
+    if values.size < 12_000:  # quicker than making a sparse matrix
+        places = group.astype(np.intp)[:, None] * width + np.arange(width)
+        sums = np.bincount(places.ravel(), values.ravel(), groups * width)
+        return sums.astype(float, copy=False).reshape(groups, *values.shape[1:])
     columns = np.ones(n), group.astype(np.int32, copy=False), np.arange(n + 1, dtype=np.int32)
     indicator = sparse.csc_array(columns, shape=(groups, n))
-    sums: Floats = indicator @ values.reshape(n, math.prod(values.shape[1:]))
+    sums = indicator @ values.reshape(n, width)
     return sums.reshape(groups, *values.shape[1:])
 
 

@@ -167,3 +167,11 @@ def test_data_that_cannot_support_a_bound_say_so(frame):
 )
 def test_an_option_that_cannot_be_honoured_is_an_error(frame, options, roles, message):
     assert message in refusal(frame, options, **roles)
+
+
+def test_a_level_that_only_a_dropped_row_has_leaves_the_column_text(frame):
+    data = frame.with_columns(
+        size=(pl.col("age") % 3).cast(str).shift(fill_value="3+"), arm=pl.col("arm").shift()
+    )
+    result = pigou.bound(experiment(data, covariates="size"), rule='size == "1"')
+    assert result.policies[0].share == pytest.approx(1 / 3, abs=0.05)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -83,8 +84,8 @@ class CellEffects:
             self.least.estimate - self.least.lower(2.0, asymptotic),
             self.most.upper(2.0, asymptotic) - self.most.estimate,
         )
-        errors = ratio(errors, np.linalg.norm(errors, axis=0))
-        self._normal = rng.standard_normal((_DRAWS, len(errors))) @ errors
+        root: Any = np.linalg.qr(ratio(errors, np.linalg.norm(errors, axis=0)), "r")
+        self._normal = rng.standard_normal((_DRAWS, len(root))) @ root
         self._errors = self._normal * reach / 2
 
     def cell(self, index: int) -> Effect:

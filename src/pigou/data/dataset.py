@@ -35,6 +35,7 @@ class Dataset:
         self._typed = typed
         self.labels = labels or {}  # by column: Stata's or SPSS's names for its values
         self.types = types or {}  # of text columns, where these rows are a batch of many
+        self._part_of: tuple[Dataset, Bools] | None = None
 
     @classmethod
     def of_typed(
@@ -69,9 +70,11 @@ class Dataset:
                 hint = suggestion(str(name), self.frame.columns)
                 raise InputError(f'no column "{name}" in {self.name}. {hint}')
             column = self.frame.get_column(name)
-            self._columns[name] = (
-                column if name in self._typed else interpret(column, self.types.get(name))
-            )
+            if self._part_of is not None:
+                column = self._part_of[0].column(name).filter(self._part_of[1])
+            elif name not in self._typed:
+                column = interpret(column, self.types.get(name))
+            self._columns[name] = column
         return self._columns[name]
 
     def labelled(self, name: str) -> pl.Series:
@@ -99,7 +102,15 @@ class Dataset:
             return column
         return pl.Series(name, self.numbers(name)).fill_nan(None).cast(dtype)
 
+    def subset(self, keep: Bools) -> "Dataset":
+        """Some rows, whose columns mean what they mean in all."""
+        part = self.filter(keep)
+        if part is not self:
+            part._part_of = self, keep
+        return part
+
     def filter(self, keep: Bools) -> "Dataset":
+        """As if the other rows were not there, so a stray word among them does no harm."""
         if keep.all():
             return self
         frame = self.frame.filter(keep) if self.frame.width else self.frame

@@ -40,7 +40,7 @@ class Assigned:
             keep = given & (weight != 0)
         armless, dropped = (len(data) - int(np.count_nonzero(rows)) for rows in (given, keep))
         if dropped:
-            data, arm, outcome, weight = data.filter(keep), arm[keep], outcome[keep], weight[keep]
+            data, arm, outcome, weight = data.subset(keep), arm[keep], outcome[keep], weight[keep]
         stratum = strata.of(data)
         clusters = read_clusters(data, roles.cluster, strata, stratum)
         if roles.cluster is not None:

@@ -101,7 +101,7 @@ def refuse_ids(data: Dataset, names: Sequence[str]) -> None:
     for name in names:
         column = data.column(name).drop_nulls()
         start = column.head(2_000)
-        whole = column.dtype.is_numeric() and (start == start.round()).all()
+        whole = column.dtype.is_numeric() and (start.to_numpy() == start.to_numpy().round()).all()
         if len(column) < 20 or not (whole or column.dtype == pl.String):
             continue
         if start.n_unique() < len(start) or column.n_unique() < len(column):

@@ -154,7 +154,7 @@ def prepare_doses(experiment: Experiment, seed: int, columns: Iterable[str]) -> 
 
     def encode(data: Dataset) -> DosedRows:
         read = _Columns.read(data, roles)
-        data, inputs = data.filter(read.used), read.inputs[:, read.pick]
+        data, inputs = data.subset(read.used), read.inputs[:, read.pick]
         dose, stratum = places(steps(inputs), keys), strata.of(data)
         clusters = read_clusters(data, roles.cluster, strata, stratum)
         if roles.cluster is not None:
@@ -216,7 +216,7 @@ def _check_losses(
         read = _Columns.read(data, roles)
         keep = read.given.copy()
         keep[keep] = places(steps(read.inputs[:, keep]), tried) >= 0
-        data, scaled = data.filter(keep), (read.inputs.T[keep] - steps.low) / (high - steps.low)
+        data, scaled = data.subset(keep), (read.inputs.T[keep] - steps.low) / (high - steps.low)
         lost = np.isnan(read.outcome[keep])
         return data, strata.of(data), np.column_stack([scaled, (scaled - 0.5) ** 2, lost])
 

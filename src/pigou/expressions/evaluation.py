@@ -6,6 +6,7 @@ Dividing by zero gives a missing value.
 """
 
 import ast
+import math
 import operator
 from collections.abc import Callable
 from datetime import datetime
@@ -17,7 +18,7 @@ import polars as pl
 from pigou.errors import InputError
 from pigou.expressions.syntax import NEGATED, Expression
 
-_OPERATORS: dict[type, Callable[[Any, Any], pl.Expr]] = {
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -53,19 +54,39 @@ def evaluate(expression: Expression, frame: pl.DataFrame, n: int) -> pl.Series:
 class _Compiler:
     def __init__(self, frame: pl.DataFrame) -> None:
         self.frame, self.schema = frame, frame.schema
-        self.branches: dict[ast.expr, _Typed] = {}
+        self.worked: dict[ast.expr, tuple[pl.Series, str]] = {}
 
     def value(self, node: ast.expr) -> _Typed:
+        if not isinstance(node, ast.BinOp | ast.IfExp):
+            return self.compile(node)
+        series, kind = self.series(node)
+        return pl.lit(series) if len(series) != 1 else pl.lit(series[0], series.dtype), kind
+
+    def series(self, node: ast.expr) -> tuple[pl.Series, str]:
         """Arithmetic and branches are worked out at once: Polars cannot plan hundreds of them."""
-        if node in self.branches:
-            return self.branches[node]
+        if node in self.worked:
+            return self.worked[node]
+        if isinstance(node, ast.BinOp):
+            return self.arithmetic(node), _NUMBER
+        if isinstance(node, ast.Constant) and isinstance(node.value, float):
+            return pl.Series([node.value]), _NUMBER
         value, kind = self.compile(node)
-        if isinstance(node, ast.BinOp | ast.IfExp):
-            series = self.frame.select(value).to_series()
-            value = pl.lit(series) if len(series) != 1 else pl.lit(series[0], series.dtype)
+        found = self.frame.select(value).to_series(), kind
         if isinstance(node, ast.IfExp):  # a definition's node stands in many places
-            self.branches[node] = value, kind
-        return value, kind
+            self.worked[node] = found
+        return found
+
+    def arithmetic(self, node: ast.BinOp) -> pl.Series:
+        operands = []
+        for operand in (node.left, node.right):
+            series, kind = self.series(operand)
+            _need_number(operand, kind)
+            operands.append(series.cast(pl.Float64))
+        a, b = operands
+        if isinstance(node.op, ast.Div | ast.FloorDiv | ast.Mod):
+            b = b.set((b == 0).fill_null(False), None)
+        result = _OPERATORS[type(node.op)](a, b)
+        return result.fill_nan(None) if math.isnan(result.sum()) else result
 
     def compile(self, node: ast.expr) -> _Typed:
         match node:
@@ -86,12 +107,6 @@ class _Compiler:
             case ast.UnaryOp(op=sign, operand=operand):
                 size = self.number(operand)
                 return (-size if isinstance(sign, ast.USub) else size), _NUMBER
-            case ast.BinOp(left=left, op=op, right=right):
-                a, b = self.number(left), self.number(right)
-                if isinstance(op, ast.Div | ast.FloorDiv | ast.Mod):
-                    b = pl.when(b != 0).then(b)
-                result = _OPERATORS[type(op)](a, b)
-                return result.fill_nan(None), _NUMBER
             case ast.BoolOp(op=joiner, values=values):
                 join = pl.all_horizontal if isinstance(joiner, ast.And) else pl.any_horizontal
                 return join(map(self.truth, values)), _TRUTH
@@ -114,8 +129,7 @@ class _Compiler:
 
     def number(self, node: ast.expr) -> pl.Expr:
         value, kind = self.value(node)
-        if kind not in (_NUMBER, _TRUTH):
-            raise _MismatchError(f"{ast.unparse(node)} is {kind}, where a number is needed")
+        _need_number(node, kind)
         return value.cast(pl.Float64)
 
     def truth(self, node: ast.expr) -> pl.Expr:
@@ -155,6 +169,11 @@ class _Compiler:
                 raise _MismatchError("`in` needs a list, such as [1, 2]")
         a, b, _ = self.alike(left, right)
         return _OPERATORS[type(op)](a, b).fill_null(False)
+
+
+def _need_number(node: ast.expr, kind: str) -> None:
+    if kind not in (_NUMBER, _TRUTH):
+        raise _MismatchError(f"{ast.unparse(node)} is {kind}, where a number is needed")
 
 
 def _date(node: ast.expr) -> pl.Expr:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from pigou.errors import InputError
 
@@ -21,6 +22,7 @@ _ALLOWED = (
     *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
     *(ast.Compare, ast.cmpop),
 )
+_CONSTANTS = (str, int, float, type(None))
 # String literals come first, so that a backtick inside one is left alone.
 _QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`((?:[^`]|``)+)`""")
 _GRAMMAR = (
@@ -36,27 +38,26 @@ class Expression:
     columns: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class _Part:
+    """A checked tree, with its size and depth as if every definition were written out."""
+
+    tree: Any
+    size: int
+    depth: int
+    columns: dict[str, None]
+
+
 def parse(text: str, definitions: Iterable[tuple[str, str]] = ()) -> Expression:
     """A name that is defined stands for its own expression, which may use earlier ones."""
-    known: dict[str, tuple[ast.expr, int]] = {}  # each one's tree, and its count of nodes
-
-    class Expand(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> ast.expr:
-            return known[node.id][0] if node.id in known else node
-
+    known: dict[str, _Part] = {}
     for name, part in (*definitions, ("", text)):
-        tree = _parse_alone(part)
-        size = sum(known.get(getattr(node, "id", ""), (node, 1))[1] for node in ast.walk(tree))
-        if size > MOST_CHARACTERS:
-            raise InputError(f"an expression has {size:,} parts; the limit is {MOST_CHARACTERS:,}.")
-        known[name] = Expand().visit(tree) if known else tree, size
-    tree = known[""][0]
-    _check(tree, text, depth=0)
-    names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
-    return Expression(text.strip(), tree, tuple(dict.fromkeys(names)))
+        known[name] = _checked(*_parse_alone(part), known, part.strip())
+    return Expression(text.strip(), known[""].tree, tuple(known[""].columns))
 
 
-def _parse_alone(text: str) -> ast.expr:
+def _parse_alone(text: str) -> tuple[ast.expr, dict[str, str]]:
+    """The tree, and the names in backticks by what stands in for them."""
     if not isinstance(text, str):
         raise InputError(f'an expression must be text, such as "age <= 30", not {text!r}.')
     text = text.strip()
@@ -81,21 +82,46 @@ def _parse_alone(text: str) -> ast.expr:
             tree = ast.parse(_QUOTED.sub(stand_in, text).strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise InputError(f"cannot read the expression `{text}`. {_GRAMMAR}") from None
-    _check(tree, text, depth=0)
-    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-    for node in names:
-        node.id = stand_ins.get(node.id, node.id)
-    return tree
+    return tree, stand_ins
 
 
-def _check(node: ast.AST, text: str, depth: int) -> None:
-    if depth > MOST_DEPTH:
-        raise InputError(f"an expression is nested more than {MOST_DEPTH} deep. Simplify it.")
-    odd = isinstance(node, ast.Constant) and not isinstance(node.value, str | int | float | None)
-    if odd or not isinstance(node, _ALLOWED):
-        raise InputError(f"the expression `{text}` uses something that is not allowed. {_GRAMMAR}")
-    for child in ast.iter_child_nodes(node):
-        _check(child, text, depth + 1)
+def _checked(
+    tree: ast.expr, stand_ins: dict[str, str], known: dict[str, _Part], text: str
+) -> _Part:
+    columns: dict[str, None] = {}
+    size = deepest = 0
+
+    def visit(node: Any, depth: int) -> Any:
+        nonlocal size, deepest
+        part = None
+        if isinstance(node, ast.Name):
+            node.id = stand_ins.get(node.id, node.id)
+            part = known.get(node.id) or _Part(node, 1, 0, {node.id: None})
+            columns.update(part.columns)
+        size, deepest = (
+            size + (part.size if part else 1),
+            max(deepest, depth + (part.depth if part else 0)),
+        )
+        if deepest > MOST_DEPTH:
+            raise InputError(f"an expression is nested more than {MOST_DEPTH} deep. Simplify it.")
+        if size > MOST_CHARACTERS:
+            raise InputError(
+                f"an expression has over {MOST_CHARACTERS:,} parts, which is the limit."
+            )
+        odd = isinstance(node, ast.Constant) and not isinstance(node.value, _CONSTANTS)
+        if odd or not isinstance(node, _ALLOWED):
+            raise InputError(
+                f"the expression `{text}` uses something that is not allowed. {_GRAMMAR}"
+            )
+        for field, child in () if part else ast.iter_fields(node):
+            if isinstance(child, list):
+                child[:] = [visit(item, depth + 1) for item in child]
+            elif isinstance(child, ast.AST):
+                setattr(node, field, visit(child, depth + 1))
+        return part.tree if part else node
+
+    tree = visit(tree, 0)
+    return _Part(tree, size, deepest, columns)
 
 
 def write_name(name: str) -> str:

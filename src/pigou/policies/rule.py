@@ -1,6 +1,7 @@
 """A rule is an expression that gives each row an arm. What is printed is what is applied."""
 
 import ast
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from pigou.experiment import Arms, Rows
 from pigou.experiment.arms import label_numbers
 from pigou.expressions import Expression, parse, write_value
 
+_CONDITION = re.compile(r"[^\"']*[<>=]")
 _WORDS = {"nobody": "False", "everybody": "True"}
 
 
@@ -88,6 +90,8 @@ class Rule:
     def describe(self) -> str:
         if self.text in _WORDS:
             return f"Treat {self.text}"
+        if " if " not in self.text and _CONDITION.match(self.text):  # spares parsing a long one
+            return f"Treat if {self.text}"
         tree = self.expression.tree
         if isinstance(tree, ast.Constant):
             return f"Give {self.text} to everybody"
