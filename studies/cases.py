@@ -1,9 +1,14 @@
 """The coverage cases, hard ones first. p is the treated share."""
 
+from functools import cache
+
 import numpy as np
+import polars as pl
+from scipy import special
 
 from pigou.scenarios import Scenario
 from pigou.scenarios.trials import binary, halved, lognormal, noisy
+from studies.running import real_data
 
 FEW, HALF, MOST = (0.9, 0.1), (0.5, 0.5), (0.1, 0.9)
 THREE = (0.2, 0.5, 0.3)
@@ -105,3 +110,36 @@ BASELINE_CASES = {
     "against a rule, lognormal, n 500, p 0.9": ("x2 > 0", Scenario(500, MOST, lognormal(1))),
     "against a rule, n 500, crossing": ("x2 > 0", Scenario(500, effect=crossing(1))),
 }
+
+
+def real(file, column):
+    """A real outcome's distribution, in standard deviations, laid over the simulated units."""
+
+    @cache
+    def ordered():
+        values = pl.read_csv(real_data(file), infer_schema_length=None)[column].drop_nulls()
+        return np.sort((values - values.mean()).to_numpy() / values.std())
+
+    def outcome(x, e, rng):
+        place = special.ndtr(0.4 * x[2] + 0.92 * e) * len(ordered())
+        return ordered()[place.astype(int).clip(max=len(ordered()) - 1)], np.zeros(len(e))
+
+    return outcome
+
+
+# No method was tuned on these.
+FRESH_CASES = {
+    "RAND spending, 150 families, p 0.3, ties": Scenario(
+        150, (0.7, 0.3), real("rand_hie.csv", "spending"), tied(1), cluster_rows=4
+    ),
+    "Hillstrom spend, n 1,000, p 0.67, effect": Scenario(
+        1_000, (1 / 3, 2 / 3), real("hillstrom_email.csv", "spend"), constant(0.25)
+    ),
+    "JTPA earnings, n 600, p 0.67, crossing": Scenario(
+        600, (1 / 3, 2 / 3), real("jtpa.csv", "earnings_30m"), crossing(0.8)
+    ),
+    "STAR reading, weights, n 600, no effect": Scenario(
+        600, outcome=real("star_kindergarten.csv", "gktreadss"), weight_spread=0.5
+    ),
+}
+SCENARIOS = CASES | FRESH_CASES

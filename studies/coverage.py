@@ -8,10 +8,10 @@ import polars as pl
 import pigou
 from pigou.data import Dataset
 from pigou.expressions import parse
-from studies.cases import BASELINE_CASES, CASES
+from studies.cases import BASELINE_CASES, CASES, SCENARIOS
 from studies.running import coverage_test, generator
 
-EVERY_CASE = {name: ("nobody", scenario) for name, scenario in CASES.items()} | BASELINE_CASES
+EVERY_CASE = {name: ("nobody", scenario) for name, scenario in SCENARIOS.items()} | BASELINE_CASES
 CLASSES = {
     "ladder": {},
     "named class": {"cutoffs": "x1=-1,0,1", "rule": ["everybody", "x1 > -1", "x1 > 0", "x1 > 1"]},
@@ -60,4 +60,4 @@ def errors(case, columns, seeds):
 
 
 if __name__ == "__main__":
-    coverage_test(errors, EVERY_CASE, list(CLASSES), __doc__)
+    coverage_test(errors, CASES | BASELINE_CASES, list(CLASSES), __doc__)

@@ -6,7 +6,7 @@ import numpy as np
 
 import pigou
 from pigou.bounds.heterogeneity import most_targeting_gains
-from studies.cases import CASES
+from studies.cases import SCENARIOS
 from studies.methods import QUICK
 from studies.running import coverage_test, generator
 
@@ -16,7 +16,7 @@ COLUMNS = ["a cell", "uniqueness", "margin", "s.d.", "learned s.d.", "gap", "tar
 @cache
 def truth(case):
     """The cells' effects, and from the rows: the effect's s.d. and the value of targeting."""
-    trial = CASES[case].population()
+    trial = SCENARIOS[case].population()
     gains = trial.expected[:, 1:] - trial.expected[:, :1]
     cell = 2 * (trial.frame["x1"] > 0).to_numpy() + (trial.frame["x2"] > 0).to_numpy()
     effects = np.bincount(cell, trial.weight * gains[:, 0]) / np.bincount(cell, trial.weight)
@@ -44,7 +44,7 @@ def errors(case, columns, seeds):
     # With no effect nearer to zero than eta, the margin assumption holds for every delta.
     margin = (np.abs(truth(case)[0]).min() or 1, 50)
     for i, seed in enumerate(seeds):
-        trial = CASES[case].draw(generator(case, seed, 2))
+        trial = SCENARIOS[case].draw(generator(case, seed, 2))
         try:
             experiment = pigou.Experiment(trial.frame, **(trial.roles | {"split_on": ["x1", "x2"]}))
             result = pigou.diagnose(experiment, cells=["x1=0", "x2=0"], margin=margin, seed=seed)

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 import pigou
-from studies.cases import CASES
+from studies.cases import CASES, SCENARIOS
 from studies.running import coverage_test, generator
 
 COLUMNS = ["lower", "upper"]
@@ -13,14 +13,14 @@ COLUMNS = ["lower", "upper"]
 
 @cache
 def true_effect(case):
-    trial = CASES[case].population()
+    trial = SCENARIOS[case].population()
     return np.average(trial.expected[:, 1] - trial.expected[:, 0], weights=trial.weight)
 
 
 def errors(case, columns, seeds):
     misses = np.full((len(seeds), 2), np.nan)
     for i, seed in enumerate(seeds):
-        trial = CASES[case].draw(generator(case, seed))
+        trial = SCENARIOS[case].draw(generator(case, seed))
         try:
             result = pigou.estimate(
                 pigou.Experiment(trial.frame, **trial.roles), level=0.9, seed=seed

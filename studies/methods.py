@@ -12,7 +12,7 @@ import pigou
 from pigou.experiment import prepare
 from pigou.scores import make_scorer
 from pigou.verbs.bound import Request, bound_sample
-from studies.cases import CASES
+from studies.cases import CASES, SCENARIOS
 from studies.coverage import CLASSES, true_value
 from studies.running import coverage_test, generator
 
@@ -49,7 +49,7 @@ def errors(case, columns, seeds):
     misses = np.full((len(seeds), len(columns)), np.nan)
     for i, seed in enumerate(seeds):
         rng = generator(case, seed, 1)
-        trial = CASES[case].draw(rng)
+        trial = SCENARIOS[case].draw(rng)
         try:
             sample = prepare(pigou.Experiment(trial.frame, **trial.roles))
             scorer = make_scorer(sample, rng)

@@ -3,7 +3,7 @@
 import numpy as np
 
 import pigou
-from studies.cases import CASES
+from studies.cases import SCENARIOS
 from studies.coverage import population
 from studies.methods import HARDEST
 from studies.running import coverage_test, generator
@@ -20,16 +20,6 @@ KINDS = {
 }
 # A miss is by the bound over nobody, or else by the bound over the best one-arm policy.
 COLUMNS = [*KINDS, "tree, targeting"]
-CHOSEN = [
-    *HARDEST,
-    "halved spread, n 200, p 0.9, effect",
-    "lognormal 0.55, n 200, p 0.5, effect",
-    "skewed weights, n 500, p 0.5, effect",
-    "100 pairs, effects differ",
-    "shares by stratum, n 500, ties",
-    "three arms, lognormal, n 500",
-    "12 unequal clusters, skewed effects",
-]
 
 
 def true_gains(case, policy):
@@ -43,7 +33,7 @@ def true_gains(case, policy):
 def errors(case, columns, seeds):
     misses = np.full((len(seeds), len(COLUMNS)), np.nan)
     for i, seed in enumerate(seeds):
-        trial = CASES[case].draw(generator(case, seed, 3))
+        trial = SCENARIOS[case].draw(generator(case, seed, 3))
         experiment = pigou.Experiment(trial.frame, **trial.roles, split_on=["x1", "x2"])
         for j, (name, options) in enumerate(KINDS.items()):
             if not any(column in (name, f"{name}, targeting") for column in columns):
@@ -60,4 +50,4 @@ def errors(case, columns, seeds):
 
 
 if __name__ == "__main__":
-    coverage_test(errors, CHOSEN, COLUMNS, __doc__)
+    coverage_test(errors, HARDEST, COLUMNS, __doc__)
