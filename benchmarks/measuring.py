@@ -11,7 +11,6 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
-import loky
 import psutil
 
 import pigou
@@ -36,26 +35,29 @@ def seconds(job):
     return time.perf_counter() - start
 
 
-def _peak_megabytes(process):
-    """getrusage would report the parent's peak if that were higher."""
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].partition("kB")[0] or 0) / 1024
+def peak_megabytes():
+    """Of this process and its workers. getrusage would report the parent's, if that were higher."""
+    family = [psutil.Process(), *psutil.Process().children()]
+    status = (Path(f"/proc/{process.pid}/status").read_text() for process in family)
+    return sum(int(text.partition("VmHWM:")[2].partition("kB")[0] or 0) for text in status) / 1024
+
+
+def in_fresh_process(function, *arguments):
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def _run(setup, arguments, repeats):
     job = setup(*arguments)
-    times = [seconds(job) for _ in range(repeats)]
-    family = [psutil.Process(), *psutil.Process().children()]
-    cost = Cost(median(times), sum(map(_peak_megabytes, family)))
-    if len(family) > 1:
-        loky.get_reusable_executor(reuse=True).shutdown()
+    cost = Cost(median(seconds(job) for _ in range(repeats)), peak_megabytes())
+    if "loky" in sys.modules:  # its idle workers would keep this process waiting
+        sys.modules["loky"].get_reusable_executor(reuse=True).shutdown()
     return cost
 
 
 def measure(setup, *arguments, repeats=5):
     """The median time of the job that `setup` returns, and the peak memory of its processes."""
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        return pool.submit(_run, setup, arguments, repeats).result()
+    return in_fresh_process(_run, setup, arguments, repeats)
 
 
 def measure_command(*words, repeats=7):

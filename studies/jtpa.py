@@ -65,6 +65,12 @@ def main():
     heading = f"Table 1: paper (range of our {splits} splits)"
     table([heading, "treated, %", "gain", "s.e.", "bound", "welfare gap", "bound gap, %"], rows)
 
+    print(
+        "\nThe paper's rows are one split each, with tuning that it does not state. So a figure may"
+        "\nlie outside our range: its series has a larger s.e. than treating everybody, though it"
+        "\ntreats 99%, and its forest treats more people than ours, whose leaves hold 20."
+    )
+
     def bound(cutoffs, method):
         options = {"cutoffs": cutoffs, "method": method, "draws": 100_000, "asymptotic": True}
         return pigou.bound(experiment("paper"), **options).lower_bound

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -7,21 +6,20 @@ import pytest
 from hypothesis import settings
 
 from pigou.cli import main
+from studies.running import real_data
 
 pytest.register_assert_rewrite("tests.streams.comparing")
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
-
 
 @pytest.fixture
 def real():
     def path(name):
-        if not (DATA / name).exists():
+        if not real_data(name).exists():
             pytest.skip(f"{name} is not distributed with pigou; see docs/evidence.md")
-        return DATA / name
+        return real_data(name)
 
     return path
 

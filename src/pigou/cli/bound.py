@@ -31,7 +31,7 @@ def bound(
     Parameters
     ----------
     data
-        A CSV, Excel, Stata, SPSS or Parquet file.
+        A CSV, Excel, Stata, SPSS or Parquet file; or a folder or glob.
     rule
         A rule to consider, such as "age <= 30". Repeat it for more.
     policy

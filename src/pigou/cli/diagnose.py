@@ -27,7 +27,7 @@ def diagnose(
     Parameters
     ----------
     data
-        A CSV, Excel, Stata, SPSS or Parquet file.
+        A CSV, Excel, Stata, SPSS or Parquet file; or a folder or glob.
     cells
         Columns whose combinations are the cells. COLUMN=c1,c2 cuts a number into intervals.
     margin

@@ -24,7 +24,7 @@ def estimate(
     Parameters
     ----------
     data
-        A CSV, Excel, Stata, SPSS or Parquet file.
+        A CSV, Excel, Stata, SPSS or Parquet file; or a folder or glob.
     method
         difference, adjusted or bayes. auto adjusts if there are covariates.
     redraws

@@ -34,7 +34,7 @@ def learn(
     Parameters
     ----------
     data
-        A CSV, Excel, Stata, SPSS or Parquet file.
+        A CSV, Excel, Stata, SPSS or Parquet file; or a folder or glob.
     kind
         tree, linear (an eligibility score) or score (a learned effect).
     depth

@@ -31,7 +31,7 @@ def optimize(
     Parameters
     ----------
     data
-        A CSV, Excel, Stata, SPSS or Parquet file.
+        A CSV, Excel, Stata, SPSS or Parquet file; or a folder or glob.
     objective
         insurance, tax, production or profit.
     prices

@@ -4,7 +4,7 @@ from pigou.learners.basis import Basis
 from pigou.learners.process import ProcessBasis
 from pigou.learners.protocol import CrossFitted, Training
 from pigou.learners.ridge import fit_ridge
-from pigou.learners.scikit import fit_logistic, fit_regressor, named_regressor
+from pigou.learners.scikit import fit_logistic, fit_regressor
 
 __all__ = [
     "Basis",
@@ -14,5 +14,4 @@ __all__ = [
     "fit_logistic",
     "fit_regressor",
     "fit_ridge",
-    "named_regressor",
 ]

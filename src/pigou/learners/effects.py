@@ -8,7 +8,7 @@ import numpy as np
 
 from pigou.arrays import Floats, Ints
 from pigou.learners.basis import Basis
-from pigou.learners.scikit import fresh_copy, named_regressor
+from pigou.learners.scikit import fresh_copy
 from pigou.learners.terms import Terms
 
 LEARNERS = ("gp", "series", "forest", "boosting")
@@ -58,8 +58,7 @@ def effect_learner(
             return np.hstack([linear(x) ** degree for degree in range(1, 5)])
 
         return lambda: Refitted(powers, LinearRegression(), seed)
-    regressor = named_regressor(learner) if isinstance(learner, str) else learner
-    return lambda: Refitted(linear, regressor, seed)
+    return lambda: Refitted(linear, learner, seed)
 
 
 class Orthonormal:

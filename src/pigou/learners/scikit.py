@@ -9,13 +9,21 @@ from pigou.arrays import Floats, Ints
 from pigou.learners.basis import Basis
 from pigou.learners.protocol import Training
 
+_ROWS_A_TREE = 10_000
 
-def named_regressor(name: str) -> Any:
+
+def _named_regressor(name: str, rows: int, columns: int) -> Any:
     from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 
-    if name == "forest":
-        return RandomForestRegressor(min_samples_leaf=20, max_features=0.5)
-    return HistGradientBoostingRegressor(max_depth=3, learning_rate=0.05, min_samples_leaf=20)
+    if name == "boosting":
+        return HistGradientBoostingRegressor(max_depth=3, learning_rate=0.05, min_samples_leaf=20)
+    # A tree's cost stops growing with the rows, and grows slowly with the columns.
+    return RandomForestRegressor(
+        min_samples_leaf=20,
+        max_features=min(0.5, max(5, columns**0.5) / columns),
+        max_samples=_ROWS_A_TREE if rows > _ROWS_A_TREE else None,
+        n_jobs=-1 if rows * columns > 10_000 else None,
+    )
 
 
 @dataclass(frozen=True)
@@ -32,17 +40,21 @@ class Regressors:
 
 
 def fresh_copy(regressor: Any, x: Floats, y: Floats, weight: Floats, seed: int) -> Any:
-    """A fitted copy, seeded unless it has its own seed, and weighted if it can be."""
+    """A fitted copy of a regressor or of a named one: seeded unless it is, weighted if it can be."""
     from sklearn import clone
     from sklearn.utils.validation import has_fit_parameter
 
+    named = isinstance(regressor, str)
+    regressor = _named_regressor(regressor, *x.shape) if named else regressor
     settings = regressor.get_params().items()
     seeds = {
         k: seed % 2**32 for k, value in settings if k.endswith("random_state") and value is None
     }
     weighted = np.ptp(weight) > 0 and has_fit_parameter(regressor, "sample_weight")
     weights = {"sample_weight": weight} if weighted else {}
-    return clone(regressor).set_params(**seeds).fit(x, y, **weights)
+    fitted = clone(regressor).set_params(**seeds).fit(x, y, **weights)
+    # Threads would add up the trees' predictions in an order that changes from run to run.
+    return fitted.set_params(n_jobs=None) if named and hasattr(fitted, "n_jobs") else fitted
 
 
 def fit_regressor(data: Training, regressor: Any, seed: int) -> Regressors:

@@ -31,7 +31,6 @@ from pigou.learners import (
     fit_logistic,
     fit_regressor,
     fit_ridge,
-    named_regressor,
 )
 from pigou.scores.dealing import Folds
 
@@ -110,8 +109,7 @@ def make_plan(sample: Sample, rng: np.random.Generator) -> Plan:
         elif ridge:
             model = fit_ridge(data, Basis.fit(data.features, data.categorical, adjust == "auto"))
         else:
-            regressor = named_regressor(adjust) if isinstance(adjust, str) else adjust
-            model = fit_regressor(data, regressor, draw_salt(rng))
+            model = fit_regressor(data, adjust, draw_salt(rng))
         plan = replace(plan, outcome_model=model)
 
     # The rows at hand will do for the means, unless some stratum has few of them.
