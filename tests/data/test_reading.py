@@ -5,6 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import pigou
 from pigou import InputError
 from pigou.data import read
 from tests.building import bound
@@ -105,3 +106,27 @@ def test_a_row_with_too_many_cells_is_named(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,2\n3,4\n5,6,7\n8,9\n")
     with pytest.raises(InputError, match=r"row 3 of t\.csv has more cells"):
         read(tmp_path / "t.csv")
+
+
+def test_columns_of_unusual_types_are_read_or_left_alone(frame):
+    import duckdb
+    import pandas as pd
+
+    def estimate(data, **roles):
+        return pigou.estimate(pigou.Experiment(data, outcome="y", treatment="arm", **roles)).effects
+
+    table = frame.with_row_index("k").to_arrow()
+    relation = duckdb.from_arrow(table).select(
+        "*, to_days(age::INT) AS wait, (1e18::DECIMAL(38, 0) + k // 200)::DECIMAL(38, 0) AS long"
+    )
+    expected = estimate(frame.with_columns(k=pl.int_range(pl.len()) // 200), strata="k")
+    assert estimate(relation, strata="long") == expected
+    cut = frame.to_pandas().assign(k=pd.qcut(range(len(frame)), 6), huge=2**70)
+    assert estimate(cut, strata="k") == expected
+
+
+@pytest.mark.parametrize("name", ["out.xlsx", "out.dta"])
+def test_long_ids_keep_their_digits_in_formats_that_round(tmp_path, name):
+    ids = pl.DataFrame({"id": [2**60 + 1, 2**60 + 2]})
+    pigou.apply(pigou.Policy('"a"', ("a", "b"), {}, {}), ids, out=tmp_path / name)
+    assert read(tmp_path / name).frame["id"].cast(int).to_list() == ids["id"].to_list()

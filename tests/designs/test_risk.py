@@ -28,7 +28,9 @@ def prior_covariance(frame, correlation, arms=2):
     """Of f(X, 0), f(X, 1), ..., stacked."""
     x = frame.select("a", "b").to_numpy()
     between = correlation + (1 - correlation) * np.eye(arms)
-    return np.kron(between, R2 * SquaredExponential(np.sqrt(2))(x, x))
+    gram = SquaredExponential(np.sqrt(2))(x, x)
+    across_units = (len(x) - gram.sum() / len(x)) / (len(x) - 1)
+    return np.kron(between, R2 * gram / across_units)
 
 
 def simulate(frame, arm, correlation, mean=0.0, arms=2):
@@ -75,7 +77,8 @@ def test_the_linear_case_weighs_the_gap_in_means():
     x = frame.select("a", "b").to_numpy()
     gap = x[arm].mean(axis=0) - x[~arm].mean(axis=0)
     options = {"covariates": ["a", "b"], "r2": R2, "kernel": "linear", "length_scale": [1, 2]}
-    expected = (1 - R2) * (1 / 5 + 1 / 15) + R2 * gap**2 @ [1, 1 / 4]
+    prior = np.array([1, 1 / 4]) / (x.var(axis=0, ddof=1) @ [1, 1 / 4])
+    expected = (1 - R2) * (1 / 5 + 1 / 15) + R2 * gap**2 @ prior
     assert pigou.design_risk(frame, arm, **options) == pytest.approx(expected, rel=1e-5)
 
 
@@ -139,3 +142,9 @@ def test_blocks_report_nearly_the_exact_risk(monkeypatch):
     exact = pigou.design_risk(x, plan.arms, covariates=x.columns)
     assert plan.imbalance < 0.02
     assert plan.risk == pytest.approx(exact, rel=1e-3)
+
+
+@pytest.mark.parametrize("covariates", [[], ["a"], ["a", "b"]])
+def test_complete_randomisation_has_the_error_of_an_outcome_of_variance_one(covariates):
+    plan = pigou.design(units(400), covariates=covariates, seed=1)
+    assert plan.risk_random == pytest.approx(4 / 400, rel=1e-3)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pigou
 from pigou.experiment import prepare
 from pigou.policies import Ladder, NamedClass, Rule
 from pigou.policies.grids import shortest_between
@@ -52,3 +53,10 @@ def test_the_ladder_does_not_depend_on_outcomes(frame):
 def test_a_short_cut_separates_its_neighbours(ends):
     low, high = sorted(ends)
     assert low <= shortest_between(low, high) < high
+
+
+def test_a_cut_on_times_a_millisecond_apart_is_printed_as_it_is_evaluated(frame):
+    data = frame.with_columns(t=(pl.col("age") * 1_000 + 17 * 10**14).cast(pl.Datetime("us")))
+    found = pigou.bound(experiment(data), cutoffs="t").policy
+    again = pigou.bound(experiment(data), rule=found.rule).policy
+    assert 0.3 < found.share == pytest.approx(again.share)

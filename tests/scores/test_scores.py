@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 from sklearn.neighbors import KNeighborsRegressor
 
 import pigou
 from pigou.experiment import prepare
 from pigou.scenarios import Scenario
 from pigou.scenarios.trials import lognormal
-from pigou.scores import Means, make_plan
+from pigou.scores import Means, make_plan, plan
 from pigou.scores.dealing import Folds
 from pigou.scores.guard import student
 from tests.building import bound
@@ -108,3 +108,13 @@ def test_student_is_just_above_the_exact_quantile(degrees, z):
     assert (
         exact * (1 - 1e-9) <= student(np.array(z), np.array(degrees)) < exact * (1 + 0.3 / degrees)
     )
+
+
+def test_propensities_are_fitted_to_all_rows_when_training_takes_a_sample(monkeypatch):
+    monkeypatch.setattr(plan, "MOST_TRAINING_ROWS", 3_000)
+    scenario = Scenario(60_000, assignment="confounded", covariates=3)
+    sample = sample_of(scenario, adjust="none")
+    rows = sample.rows
+    fitted = make_plan(sample, np.random.default_rng(0)).predict(rows)[0][:, 1]
+    truth = special.expit(rows.covariates @ [0.4, 0, -0.6])
+    assert (fitted - truth).std() < 0.012

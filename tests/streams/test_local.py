@@ -262,3 +262,34 @@ def test_files_that_do_not_belong_together_are_refused(visits, tmp_path, command
     assert command("estimate", tmp_path / "part-[0-4].parquet", *flags, "--json")[1]["n"] == 40_000
     (tmp_path / "_delta_log").mkdir()
     assert "Delta" in command("bound", tmp_path, *flags)[2]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_only_folders_below_the_one_given_make_columns(visits, tmp_path, stream, kind):
+    root = tmp_path / "age=5" / "data"
+    for k, site in enumerate(["01", "1", "2%2FA", "__HIVE_DEFAULT_PARTITION__"]):
+        (root / f"site={site}").mkdir(parents=True)
+        getattr(visits[k::4], f"write_{kind}")(root / f"site={site}" / f"part.{kind}")
+    rules = ['site == "01"', 'site == "2/A"', "site is None", "age == 5"]
+    result = pigou.bound(pigou.Experiment(root, **BY_ROW, stream=stream), rule=rules)
+    assert [each.share for each in result.policies] == pytest.approx([0.25, 0.25, 0.25, 0])
+
+
+def test_an_id_written_as_7_and_as_7_point_0_is_one_cluster(visits):
+    number = visits["user"].str.slice(1)
+    frame = visits.with_columns(user=number.zip_with(visits["day"] < 15, number + ".0"))
+    assert_named_class_agrees(visits, frame, BY_USER, stream=True)
+
+
+def test_a_word_that_where_leaves_out_does_not_make_a_column_text(visits):
+    frame = visits.with_columns(visits["age"].cast(str).scatter(30_000, "refused"))
+    assert_named_class_agrees(frame, frame, BY_ROW | {"where": 'age != "refused"'}, stream=True)
+
+
+def test_small_strata_are_held_with_the_same_chance_as_other_rows(visits):
+    row = pl.int_range(pl.len()).over("coin")
+    frame = visits.with_columns(site=pl.when(row < 2_000).then(row).otherwise(-1))
+    sample = prepare(pigou.Experiment(frame, **BY_ROW | {"strata": "site"}, stream=True))
+    assert sample.rows.in_block.mean() == pytest.approx(0.1, abs=0.02)
+    assert sample.total(len) == len(frame)

@@ -84,3 +84,15 @@ def test_the_theorems_hold_in_their_examples():
     assert gap > theorem1.Z / 12
     slope = np.log(theorem2.largest_advantage(1e10, 3) / theorem2.largest_advantage(1e8, 3))
     assert slope / np.log(100) == pytest.approx(-2 / 3, abs=0.01)
+
+
+def test_the_interval_for_the_spread_allows_for_the_cells_shares():
+    misses = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        rare, arm = rng.random(2_000) < 0.1, np.arange(2_000) % 2
+        data = pl.DataFrame({"y": rng.normal(size=2_000), "arm": arm, "rare": rare, "c": 15 * rare})
+        experiment = pigou.Experiment(data, outcome="y", treatment="arm", cost="c")
+        spread = pigou.diagnose(experiment, cells="rare").effect_sd
+        misses += not spread.lower < 15 * 0.3 < spread.upper
+    assert misses <= 3

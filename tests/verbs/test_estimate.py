@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import pigou
 from pigou.designs.bayes import Regression
@@ -170,3 +170,24 @@ def test_each_end_of_the_interval_is_seldom_wrong(study, case):
 def test_published_effects(real):
     jtpa = pigou.Experiment(real("jtpa.csv"), outcome="earnings_30m", treatment="assigned")
     assert pigou.estimate(jtpa).effects[0].estimate == pytest.approx(1176.97, abs=0.005)
+
+
+def test_the_bayes_estimator_averages_over_strata_whose_shares_differ():
+    rng, stratum = np.random.default_rng(0), np.arange(2_000) % 2
+    arm = (rng.random(2_000) < np.where(stratum, 0.5, 0.05)).astype(int)
+    data = pl.DataFrame({"y": 2 * arm * stratum + rng.normal(size=2_000), "arm": arm, "s": stratum})
+    experiment = pigou.Experiment(data, outcome="y", treatment="arm", strata="s")
+    (effect,) = pigou.estimate(experiment, method="bayes").effects
+    assert effect.lower < 1 < effect.upper < effect.lower + 0.45
+
+
+def test_trimming_follows_the_fitted_propensities():
+    """Treatment lowers response, though the treated respond more: x raises both."""
+    rng, n = np.random.default_rng(0), 20_000
+    x, y = rng.integers(2, size=n), rng.normal(size=n)
+    arm = (rng.random(n) < 0.2 + 0.6 * x).astype(int)
+    answers = special.ndtr(-y) < 0.6 + 0.35 * x - 0.1 * arm
+    data = pl.DataFrame({"y": np.where(answers, y, np.nan), "arm": arm, "x": x})
+    roles = {"outcome": "y", "treatment": "arm", "covariates": "x", "propensity": "estimate"}
+    (effect,) = pigou.estimate(pigou.Experiment(data, **roles)).effects
+    assert effect.lower < 0 < effect.upper

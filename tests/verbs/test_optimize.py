@@ -202,3 +202,32 @@ def test_corn_is_within_3_percent_of_the_classical_optimum(real, prices):
     real("heady_fertilizer.txt")
     _, ours, best = corn.compare(prices)
     assert ours >= 0.97 * best
+
+
+def test_a_large_control_group_does_not_hide_the_noise_at_unrepeated_doses():
+    rng = np.random.default_rng(0)
+    data = pl.DataFrame(
+        {"t": np.append(np.zeros(500), rng.random(500)), "y": rng.normal(size=1_000)}
+    )
+    experiment = pigou.Experiment(data, outcome="y", treatment="t")
+    doses = pigou.optimize(experiment, objective="production", prices=0).doses
+    assert [each.std_error for each in doses[1:]] == pytest.approx([125**-0.5] * 4, rel=0.2)
+
+
+def test_pairs_of_clusters_use_up_degrees_of_freedom():
+    rng, cluster = np.random.default_rng(0), np.arange(200).repeat(10)
+    y = rng.normal(size=200)[cluster]
+    data = pl.DataFrame({"t": cluster % 2, "y": y, "c": cluster, "pair": cluster // 2})
+    experiment = pigou.Experiment(data, outcome="y", treatment="t", cluster="c", strata="pair")
+    doses = pigou.optimize(experiment, objective="production", prices=0).doses
+    paired = (y[10::20] - y[::20]).std(ddof=1) / 10
+    assert np.hypot(*(each.std_error for each in doses)) == pytest.approx(paired, rel=0.03)
+
+
+def test_outcomes_lost_at_random_among_many_doses_are_not_refused():
+    rng = np.random.default_rng(0)
+    for _ in range(4):
+        y = np.where(rng.random(20_000) < 0.5, np.nan, rng.normal(size=20_000))
+        data = pl.DataFrame({"t": rng.normal(size=20_000), "y": y})
+        experiment = pigou.Experiment(data, outcome="y", treatment="t")
+        assert pigou.optimize(experiment, objective="production", prices=0).n_dropped > 9_000

@@ -21,8 +21,8 @@ from pigou.scores.sums import means_of, rule_means
 _DRAWS = 4_000
 _BUCKETS = 1_024
 
-# A measure of spread, for each row of a matrix of cells' effects. It must be a seminorm.
-Spread = Callable[[Floats], Floats]
+# A measure of spread, for each row of the cells' effects and shares. A seminorm of the effects.
+Spread = Callable[[Floats, Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,14 @@ class CellEffects:
             mass = np.maximum(size[:, 0], 1e-12)
             means = means_of(by_cell.linear, np.ones((count, 1), bool), mass, size[:, 1], tails)
             gain, weight = by_bucket.reshape(-1, count, 2).transpose(2, 0, 1)
-            return means, gain - weight * means.estimate, by_cell.weight, seen[:, 0]
+            return (
+                means,
+                np.array([gain - weight * means.estimate, weight]),
+                by_cell.weight,
+                seen[:, 0],
+            )
 
-        self.least, errors, weight, self.sizes = side(scorer)
+        self.least, (errors, by_bucket), weight, self.sizes = side(scorer)
         self.share = weight / weight.sum()
         other = scorer.optimistic()
         self.most = self.least if other is scorer else side(other)[0]
@@ -84,8 +89,9 @@ class CellEffects:
             self.least.estimate - self.least.lower(2.0, asymptotic),
             self.most.upper(2.0, asymptotic) - self.most.estimate,
         )
-        root: Any = np.linalg.qr(ratio(errors, np.linalg.norm(errors, axis=0)), "r")
-        self._normal = rng.standard_normal((_DRAWS, len(root))) @ root
+        self._normal = _draws(ratio(errors, np.linalg.norm(errors, axis=0)), rng)
+        drift = by_bucket - np.outer(by_bucket.sum(axis=1), by_bucket.sum(axis=0) / by_bucket.sum())
+        self._shares = np.maximum(self.share + _draws(drift / by_bucket.sum(), rng), 0)
         self._errors = self._normal * reach / 2
 
     def cell(self, index: int) -> Effect:
@@ -97,25 +103,23 @@ class CellEffects:
 
         That set holds the true effects at this level, whether or not they are all the same.
         """
-        seen = float(measure(self.estimate[None, :])[0])
-        radius = float(
-            np.quantile(measure(self._errors), level) + np.sqrt(self.share @ self.slack**2)
-        )
-        noise = np.mean(measure(self._normal * self.least.std_error) ** 2)
+        estimate, share = self.estimate[None, :], self.share[None, :]
+        seen = float(measure(estimate, share)[0])
+        errors = measure(self._errors, share) + np.abs(measure(estimate, self._shares) - seen)
+        radius = float(np.quantile(errors, level) + np.sqrt(self.share @ self.slack**2))
+        noise = np.mean(measure(self._normal * self.least.std_error, share) ** 2)
         lower = max(seen - radius, 0.0)
         return Interval(max(float(np.sqrt(max(seen**2 - noise, 0))), lower), lower, seen + radius)
 
     def sd_within(self, group: Ints) -> Spread:
         """The mean over groups of cells of the share-weighted s.d. within each (Lemma B.2)."""
         count = int(group.max()) + 1
-        mass = np.bincount(group, self.share)
 
-        def measure(effects: Floats) -> Floats:
-            means = group_sums(group, (effects * self.share).T, count) / mass[:, None]
-            squares = group_sums(
-                group, self.share[:, None] * (effects.T - means[group]) ** 2, count
-            )
-            return np.sqrt(mass[:, None] * squares).sum(axis=0)
+        def measure(effects: Floats, shares: Floats) -> Floats:
+            mass = group_sums(group, shares.T, count)
+            means = ratio(group_sums(group, (effects * shares).T, count), mass)
+            squares = group_sums(group, shares.T * (effects.T - means[group]) ** 2, count)
+            return np.sqrt(mass * squares).sum(axis=0)
 
         return measure
 
@@ -134,6 +138,12 @@ class CellEffects:
         required = eta * delta * (share / (1 + delta)) ** (1 + 1 / delta)
         worst = int(ratio(required, loss).argmax())
         return float(share[worst]), float(loss[worst]), float(required[worst])
+
+
+def _draws(by_bucket: Floats, rng: np.random.Generator) -> Floats:
+    """Gaussian draws with the covariance of the columns' totals."""
+    root: Any = np.linalg.qr(by_bucket, "r")
+    return rng.standard_normal((_DRAWS, len(root))) @ root
 
 
 def _pieces(rows: Rows, cell: Ints, cells: int) -> Rows:
@@ -178,7 +188,10 @@ def learned_spread(sample: Sample, scorer: Scorer, held: HeldOut, arm: int) -> M
             gains, values=(gains.values - mean) * standard, residual=gains.residual * standard
         )
         terms = Terms(gains if judging is None else gains.reweighted(judging))
-        return Each([terms.by_cell(control, layout), terms.tails])
+        squares = terms.rows.weight @ standard[:, 0] ** 2
+        return Each([terms.by_cell(control, layout), terms.tails, squares])
 
-    cells, tails = sample.total(sums)
-    return rule_means([(layout, cells)], (arm,), tails)
+    cells, tails, squares = sample.total(sums)
+    found = rule_means([(layout, cells)], (arm,), tails)
+    # The predictions were scaled on the rows held, and may spread a little more over all.
+    return replace(found, estimate=found.estimate / np.sqrt(max(squares / cells.weight.sum(), 1)))

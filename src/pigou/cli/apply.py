@@ -28,7 +28,8 @@ def apply(
     policy
         The file that `learn --out` or `bound --out` saved.
     data
-        A CSV, Excel, Stata, SPSS or Parquet file; or a folder or glob. Its columns are matched by name.
+        A CSV, Excel, Stata, SPSS or Parquet file, or a folder or glob.
+        Its columns are matched by name.
     out
         The file to write: the input's columns and one more.
     sql

@@ -15,7 +15,8 @@ _THOUSANDS_COMMA = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$"
 
 def is_text(dtype: pl.DataType) -> bool:
     """Whether a column's meaning depends on its cells, and not on its type alone."""
-    return dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time)
+    long_whole = isinstance(dtype, pl.Decimal) and dtype.scale == 0  # too long for a float, maybe
+    return long_whole or dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time)
 
 
 def interpret(column: pl.Series, settled: pl.DataType | None = None) -> pl.Series:
@@ -24,11 +25,13 @@ def interpret(column: pl.Series, settled: pl.DataType | None = None) -> pl.Serie
     `settled` is the type of the whole column, where this is only a batch of it.
     """
     dtype = column.dtype
-    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+    if dtype.is_nested() or dtype == pl.Object or isinstance(dtype, pl.BaseExtension):
         raise InputError(f'column "{column.name}" holds {dtype} values. Use numbers or text.')
+    if dtype == pl.Binary:  # such as a UUID
+        return column.bin.encode("hex")
     if dtype.is_integer():
         return column if dtype == pl.UInt64 else column.cast(pl.Int64)
-    if dtype.is_numeric() or dtype == pl.Null:
+    if (dtype.is_numeric() and not is_text(dtype)) or dtype == pl.Null:
         column = column.cast(pl.Float64)
         return column.fill_nan(None) if math.isnan(column.sum()) else column
     if dtype == pl.Datetime:

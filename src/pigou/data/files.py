@@ -2,12 +2,18 @@
 
 import glob
 import os
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
 from pigou.errors import InputError, listing
 
 PARQUET = (".parquet", ".pq")
 _DELIMITED = (".csv", ".tsv", ".txt", ".gz")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+# Each file, with the columns that its folders give it by being named `column=value`.
+Files = dict[Path, dict[str, str | None]]
 
 
 def files_named(data: object) -> list[Path]:
@@ -22,7 +28,7 @@ def files_named(data: object) -> list[Path]:
     return sorted(file for file in matches if file.is_file())
 
 
-def files_to_read(data: str | os.PathLike[str]) -> list[Path]:
+def files_to_read(data: str | os.PathLike[str]) -> Files:
     files = files_named(data)
     if not files:
         raise InputError(f'no file "{data}". Check the path.')
@@ -37,4 +43,12 @@ def files_to_read(data: str | os.PathLike[str]) -> list[Path]:
             f'"{data}" has files that end in {listing(sorted(suffixes))}. They must all be '
             'Parquet or all delimited text: pick them with a glob, such as "folder/**/*.parquet".'
         )
-    return files
+    fixed = takewhile(lambda part: not glob.has_magic(part), Path(data).expanduser().parts)
+    given = Path(data).expanduser()
+    depth = len(given.parts if given.exists() else list(fixed))
+    return {file.absolute(): _partition(file.parts[depth:-1]) for file in files}
+
+
+def _partition(folders: tuple[str, ...]) -> dict[str, str | None]:
+    pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
+    return {name: None if value == _NO_VALUE else value for name, value in pairs}

@@ -20,7 +20,7 @@ from pigou.arrays import add_up
 from pigou.data.cells import as_text, interpret, is_text
 from pigou.data.dataset import Dataset
 from pigou.data.engines import GROUP, ROW, whole_groups
-from pigou.data.files import PARQUET, files_named
+from pigou.data.files import PARQUET, files_to_read
 from pigou.data.parallel import in_processes
 from pigou.data.reading import chunks, scan_parquet
 from pigou.data.writing import write_batches
@@ -55,12 +55,13 @@ class Local:
         together: str | None,
     ) -> None:
         self.name, self._folder = name, tempfile.TemporaryDirectory(prefix="pigou-")
-        files = files_named(data)
-        if not files or files[0].suffix.lower() not in PARQUET:
-            files = [Path(self._folder.name, "copy.parquet")]
+        files = files_to_read(data) if isinstance(data, str | os.PathLike) else {}
+        if not any(file.suffix.lower() in PARQUET for file in files):
+            copy = Path(self._folder.name, "copy.parquet")
             narrow = (Dataset(batch.frame[list(columns)], name) for batch in batches())
-            write_batches(narrow, files[0])
-        scans = scan_parquet([file.resolve() for file in files])
+            write_batches(narrow, copy)
+            files = {copy: {}}
+        scans = scan_parquet(files)
         sizes = [next(chunks(scan.select(pl.len()), name)).item() for scan in scans]
         self.rows: int = sum(sizes)
         self.tasks = _in_runs(scans, sizes)
@@ -88,7 +89,9 @@ class Local:
                 for column in frame[[ROW, *columns]]
             ]
             group = parts[1 + columns.index(together)]
-            group = as_text(group) if group.dtype == pl.String else group
+            if group.dtype == pl.String:  # 7 and 7.0 will be read as one number
+                text = as_text(group)
+                group = text.cast(pl.Float64, strict=False).cast(pl.String).fill_null(text)
             return pl.DataFrame(dict(zip(names, [group.hash(), *parts], strict=True))).to_arrow()
 
         tables = (plain(frame) for task in self.tasks for frame in task.frames(columns, self.name))
@@ -103,7 +106,7 @@ class Local:
             connection.execute("SET enable_progress_bar = false")
             ordered = connection.from_arrow(reader).order("c0, c1")
             ordered.to_parquet(str(path), compression="uncompressed")
-        return scan_parquet([path])[0].rename(names)
+        return scan_parquet({path: {}})[0].rename(names)
 
 
 def _in_runs(scans: list[pl.LazyFrame], sizes: list[int]) -> list[_Task]:

@@ -1,8 +1,8 @@
 """A path or a frame to a `Dataset`."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,13 @@ import polars as pl
 
 from pigou.data.dataset import Dataset
 from pigou.data.delimited import read_delimited
-from pigou.data.files import PARQUET, files_to_read
+from pigou.data.files import PARQUET, Files, files_to_read
 from pigou.data.workbooks import EXCEL, LABELLED, read_excel, read_labelled
 from pigou.errors import InputError, listing
 
 CHUNK_ROWS = 131_072
 FRAME = "the data"
+_PANDAS_INDEX = "__index_level_0__"
 
 
 def read(data: object, encoding: str | None = None, sheet: str | None = None) -> Dataset:
@@ -39,8 +40,9 @@ def read_batches(
     data: object, encoding: str | None = None, sheet: str | None = None
 ) -> Iterator[Dataset]:
     """At least one batch, which may be empty. Rows are numbered through them all."""
-    files = files_to_read(data) if isinstance(data, str | os.PathLike) else []
-    suffix = files[0].suffix.lower() if files else ""
+    files = files_to_read(data) if isinstance(data, str | os.PathLike) else {}
+    first = next(iter(files), Path())
+    suffix = first.suffix.lower()
     delimited = bool(files) and suffix not in (*PARQUET, *EXCEL, *LABELLED)
     if encoding is not None and not (delimited or suffix in LABELLED):
         raise InputError("--encoding applies only to delimited text, Stata and SPSS. Leave it out.")
@@ -48,7 +50,7 @@ def read_batches(
         raise InputError("--sheet applies only to a workbook. Leave it out.")
     name, library = Path(str(data)).name if files else FRAME, "polars"
     if suffix in (*EXCEL, *LABELLED):
-        yield read_excel(files[0], sheet) if suffix in EXCEL else read_labelled(files[0], encoding)
+        yield read_excel(first, sheet) if suffix in EXCEL else read_labelled(first, encoding)
         return
     if files:
         frames = (
@@ -74,12 +76,17 @@ def read_batches(
         done += frame.height
 
 
-def _read_texts(files: Sequence[Path], encoding: str | None) -> Iterator[pl.DataFrame]:
+def _from_folders(columns: dict[str, str | None], own: list[str]) -> list[pl.Expr]:
+    return [pl.lit(x, pl.String).alias(name) for name, x in columns.items() if name not in own]
+
+
+def _read_texts(files: Files, encoding: str | None) -> Iterator[pl.DataFrame]:
     names: list[str] = []
-    for file in files:
+    for file, columns in files.items():
         for frame in read_delimited(file, encoding):
+            frame = frame.with_columns(_from_folders(columns, frame.columns))
             names = names or frame.columns
-            _check_alike(files[0], names, file, frame.columns)
+            _check_alike(next(iter(files)), names, file, frame.columns)
             yield frame[names]
 
 
@@ -94,24 +101,27 @@ def _check_alike(first: Path, names: list[str], file: Path, its: list[str]) -> N
 def _reading(name: object) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"cannot read {name}: {error}") from None
 
 
-def scan_parquet(files: Sequence[Path]) -> list[pl.LazyFrame]:
-    """Folders named `column=value` give columns, and a column may be whole in some files only."""
-    scans, names = [], list[str]()
-    for file in files:
+def scan_parquet(files: Files) -> list[pl.LazyFrame]:
+    """With the same types in all: pandas makes a whole number a float where one is missing."""
+    scans, names, first = [], list[str](), next(iter(files))
+    for file, columns in files.items():
         with _reading(f"{file.name} as Parquet"):
-            scan = pl.scan_parquet(file, glob=False, hive_partitioning=len(files) > 1)
+            scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+            scan = scan.with_columns(_from_folders(columns, scan.collect_schema().names()))
             its = scan.collect_schema().names()
-        names = names or its
-        _check_alike(files[0], names, file, its)
+        kept = [name for name in its if len(files) == 1 or name != _PANDAS_INDEX]
+        names = names or kept
+        _check_alike(first, names, file, kept)
         scans.append(scan.select(pl.nth([its.index(name) for name in names])))
-    with _reading(f"the files beside {files[0].name} as one table"):
+    with _reading(f"the files beside {first.name} as one table"):
         schemas = [pl.DataFrame(schema=scan.collect_schema()) for scan in scans]
         types = pl.concat(schemas, how="vertical_relaxed").dtypes
-    return [scan.select(pl.nth(k).cast(each) for k, each in enumerate(types)) for scan in scans]
+    casts = [pl.nth(k).cast(each, strict=not each.is_nested()) for k, each in enumerate(types)]
+    return [scan.select(casts) for scan in scans]
 
 
 def chunks(scan: pl.LazyFrame, name: str) -> Iterator[pl.DataFrame]:
@@ -122,10 +132,21 @@ def chunks(scan: pl.LazyFrame, name: str) -> Iterator[pl.DataFrame]:
 
 
 def _read_relation(relation: Any) -> Iterator[pl.DataFrame]:
-    reader = relation.to_arrow_reader(CHUNK_ROWS)
-    frames = map(pl.DataFrame, reader)
-    yield next(frames, pl.DataFrame(reader.schema.empty_table()))
-    yield from frames
+    import duckdb
+
+    if len(set(relation.columns)) < len(relation.columns):
+        raise InputError("the data repeats a column name. Rename one.")
+    # Polars has no type for an interval with months in it.
+    columns = (
+        (f"epoch(#{k})" if str(kind) == "INTERVAL" else f"#{k}", name)
+        for k, (name, kind) in enumerate(zip(relation.columns, relation.types, strict=True), 1)
+    )
+    with _reading(FRAME):
+        plain = relation.select(*(duckdb.SQLExpression(x).alias(name) for x, name in columns))
+        reader = plain.to_arrow_reader(CHUNK_ROWS)
+        frames = map(pl.DataFrame, reader)
+        yield next(frames, pl.DataFrame(reader.schema.empty_table()))
+        yield from frames
 
 
 def _read_frame(data: object) -> Dataset:
@@ -143,10 +164,11 @@ def _read_frame(data: object) -> Dataset:
         raise InputError(f"data must be a path or a data frame, not {type(data).__name__}.")
     columns = []
     for column in frame.iter_columns():
-        try:
+        series = None
+        with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
             series = column.to_polars()
-        except (TypeError, ValueError):
-            # A pandas column may mix numbers and words; a file would hold them all as text.
+        if series is None or isinstance(series.dtype, pl.BaseExtension):
+            # A pandas column may mix numbers and words, or hold intervals. A file would have text.
             cells = zip(column.to_list(), column.is_null().to_list(), strict=True)
             series = pl.Series([None if missing else str(cell) for cell, missing in cells])
         columns.append(series.alias(str(column.name)))

@@ -50,7 +50,11 @@ class Spark:
         frame = frame.select(*map(_column, columns))
         frame = frame.withColumn(ROW, functions.monotonically_increasing_id())
         if together is not None:
-            group = functions.xxhash64(functions.trim(_column(together).cast("string")))
+            # Texts that will be read as one value, such as 7 and " 7.0", must go together.
+            text = functions.regexp_replace(_column(together).cast("string"), r"\s", "")
+            group = functions.xxhash64(
+                functions.coalesce(text.try_cast("double").cast("string"), text)
+            )
             frame = frame.withColumn(GROUP, group).repartition(GROUP)
             frame = frame.sortWithinPartitions(GROUP, ROW)
         # Kept on the executors' disks, so that every pass sees the same rows with the same numbers.

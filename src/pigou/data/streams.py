@@ -74,18 +74,34 @@ class Source:
         return Stream(engine, self.head, names, where)
 
 
+@dataclass(frozen=True)
+class Filter:
+    """`--where`, with the types that its columns have before any row is left out."""
+
+    text: str
+    types: dict[str, pl.DataType]
+
+    def __call__(self, data: Dataset) -> Dataset:
+        typed = Dataset(data.frame, data.name, rows=data.rows, types=self.types)
+        return data.filter(typed.satisfies(self.text))
+
+
 class Stream:
     def __init__(self, engine: Engine, head: Dataset, columns: list[str], where: str | None):
         if not engine.rows:
             raise InputError(f"{head.name} has no rows.")
-        self.engine, self.columns, self.where = engine, columns, where
-        types = _settle_types(engine, [n for n in columns if is_text(head.frame.schema[n])])
-        self.head = Dataset(head.frame[columns], head.name, labels=head.labels, types=types)
-        self.rows = (
-            engine.rows if where is None else self.total(len, parse(where).columns or columns)
-        )
+        self.engine, self.columns = engine, columns
+        self.head = Dataset(head.frame[columns], head.name, labels=head.labels)
+        self.where: Filter | None = None
+        self.rows = engine.rows
+        if where is not None:
+            filtered = parse(where).columns
+            self.where = Filter(where, settled_types(self.head, filtered, self.total))
+            self.rows = self.total(len, filtered or columns)
         if not self.rows:
             raise InputError(f"--where `{where}` leaves no rows of {head.name}.")
+        types = settled_types(self.head, columns, self.total)
+        self.head = Dataset(head.frame[columns], head.name, labels=head.labels, types=types)
 
     def __len__(self) -> int:
         return self.rows
@@ -96,10 +112,10 @@ class Stream:
 
         def run(frame: pl.DataFrame) -> Sum | None:
             data = _dataset(frame, head)
-            data = data if where is None else data.filter(data.satisfies(where))
+            data = data if where is None else where(data)
             return function(data) if len(data) else None
 
-        needed = [*columns, *(parse(where).columns if where else ())]
+        needed = [*columns, *(parse(where.text).columns if where else ())]
         return self.engine.total(run, needed if columns else self.columns)
 
     def gathered(self, parts: list[pl.DataFrame]) -> Dataset:
@@ -119,15 +135,19 @@ def _dataset(frame: pl.DataFrame, like: Dataset) -> Dataset:
     return Dataset(frame.drop(ROW), like.name, rows=rows, labels=like.labels, types=like.types)
 
 
-def _settle_types(engine: Engine, names: list[str]) -> dict[str, pl.DataType]:
+def settled_types(
+    head: Dataset, columns: Sequence[str], total: Callable[..., Any]
+) -> dict[str, pl.DataType]:
     """What each text column holds, over all batches: the first may not be typical."""
+    names = [
+        name for name, dtype in head.frame.schema.items() if name in columns and is_text(dtype)
+    ]
 
-    def types(frame: pl.DataFrame) -> Each:
-        data = Dataset(frame, "")
+    def types(data: Dataset) -> Each:
         return Each([c.dtype] * (c.count() > 0) for c in map(data.column, names))
 
     settled: dict[str, pl.DataType] = {}
-    for name, found in zip(names, engine.total(types, names) if names else (), strict=True):
+    for name, found in zip(names, total(types, names) if names else (), strict=True):
         kinds = set(found) or {pl.Int64()}
         mixed = pl.Float64() if kinds == {pl.Int64(), pl.Float64()} else pl.String()
         settled[name] = kinds.pop() if len(kinds) == 1 else mixed

@@ -83,6 +83,8 @@ def read_labelled(path: Path, encoding: str | None) -> Dataset:
 
 def _typed(column: pl.Series) -> pl.Series:
     """Text that is a number, and would be written back the same, becomes one."""
+    if column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= 1e15).any():
+        return column.cast(pl.String)  # these formats would round it
     for dtype in (pl.Int64, pl.Float64) if column.dtype == pl.String else ():
         values = column.cast(dtype, strict=False)
         same = (

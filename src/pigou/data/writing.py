@@ -70,6 +70,9 @@ def write(data: Dataset, path: Path) -> None:
 def write_batches(batches: Iterator[Dataset], path: Path) -> None:
     start, frames = next(batches), (batch.frame for batch in batches)
     first = start.frame
+    for name, dtype in first.schema.items() if path.suffix.lower() != ".parquet" else ():
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Duration, pl.Object):
+            raise InputError(f'column "{name}" holds {dtype} values. Write a .parquet file.')
     if path.suffix.lower() in _WORKBOOKS:
         with whole_file(path) as draft:
             write_workbook(pl.concat([first, *frames]), draft, start.labels)

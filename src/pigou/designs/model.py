@@ -5,6 +5,7 @@ The outcome has variance 1, of which the covariates explain `r2` through a Gauss
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,6 +19,7 @@ from pigou.learners import Basis
 from pigou.learners.basis import MOST_LEVELS
 
 _BASELINE_LINE = 0.5  # the share of the explained variance that is linear in a baseline outcome
+_NOTHING = 1e-12  # what is explained where nothing varies
 _EVEN_IMPORTANCE = 0.2  # the share of importance that a baseline outcome cannot take away
 
 
@@ -27,6 +29,14 @@ class Model:
     kernel: Kernel
     r2: float
     arm_correlation: float
+
+    @cached_property
+    def signal(self) -> float:
+        """The multiple of the kernel whose variance across these units is `r2`."""
+        some = self.points[:: 1 + len(self.points) // 1_000].astype(float)
+        gram = self.kernel(some, some)
+        spread = (gram.trace() - gram.sum() / len(some)) / max(len(some) - 1, 1)
+        return float(self.r2 / max(spread, 1e-6))
 
     def nystrom(self, count: int) -> Nystrom:
         n = len(self.points)
@@ -78,7 +88,7 @@ def build_model(
     if settings.predicts is not None:
         line = np.float32(np.sqrt(_BASELINE_LINE)) * parts[len(covariates) - 1][:, :1]
         points, kernel = np.hstack([line, points]), WithLine((1 - _BASELINE_LINE) * kernel)
-    return Model(points, kernel, settings.r2, settings.arm_correlation)
+    return Model(points, kernel, settings.r2 if columns else _NOTHING, settings.arm_correlation)
 
 
 def _unit_variance(columns: Floats) -> Floats:

@@ -29,6 +29,13 @@ def bayes_effects(sample: Sample) -> Callable[[int], Effect]:
     if stratum.max() >= MOST_STRATA:
         raise InputError(f"--method bayes takes at most {MOST_STRATA:,} strata.")
     strata = np.eye(stratum.max() + 1)[stratum][:, 1:]
+    # Arms' shares may differ by stratum, so each large one has its own effects, about their mean.
+    level = np.unique(rows.level[clusters.first], return_inverse=True)[1]
+    levels = np.eye(level.max() + 1)[level][:, 1:]
+    levels -= np.average(levels, axis=0, weights=weight)
+    strata = np.hstack(
+        [strata, *(levels * (arm == a)[:, None] for a in range(1, len(sample.arms)))]
+    )
 
     def means(of: Rows, share: float = 1.0) -> Means:
         net = of.outcome - np.average(of.cost, axis=0, weights=of.weight)[of.arm]

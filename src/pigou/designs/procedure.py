@@ -69,14 +69,14 @@ class Procedure:
         if self.settings.estimator == "bayes":
             features = self.risk.features.astype(float)
             spectrum, axes = np.linalg.eigh(features.T @ features)
-            shrunk = features @ (axes / np.sqrt(spectrum.clip(0) + (1 - model.r2) / model.r2))
+            shrunk = features @ (axes / np.sqrt(spectrum.clip(0) + (1 - model.r2) / model.signal))
             return replace(model, points=shrunk.astype(np.float32), kernel=Linear())
         if mean is None:
             return model
         # The squared bias from a prior mean is rank one.
         shares = self.wheel.shares
         others = (1 - shares) / (1 - shares).sum()
-        spread = model.r2 * (1 - (1 - model.arm_correlation) * (1 - others @ others))
+        spread = model.signal * (1 - (1 - model.arm_correlation) * (1 - others @ others))
         column = (mean - mean.mean(axis=0)) @ others / np.sqrt(spread)
         points = np.column_stack([column, model.points]).astype(np.float32)
         return replace(model, points=points, kernel=WithLine(model.kernel))

@@ -59,7 +59,7 @@ class Risk:
     def _bayes(self, arm: Ints) -> float:
         r2 = self.model.r2
         fit = Regression(self.features, arm, self.model.arm_correlation, np.ones(len(arm)))
-        return float((1 - r2) * fit.variance(r2 / (1 - r2)).mean())
+        return float((1 - r2) * fit.variance(self.model.signal / (1 - r2)).mean())
 
     def _difference(self, arm: Ints) -> tuple[float, float]:
         counts, n = np.bincount(arm), len(arm)
@@ -68,9 +68,9 @@ class Risk:
         products, trace = self._blocks.products(np.column_stack([members - counts / n, np.ones(n)]))
         form = difference_form(np.arange(len(counts)), counts, self.model.arm_correlation)
         chance = np.diag(counts) - np.outer(counts, counts) / n  # times a variance, 1_g' K 1_h
-        bias = self.model.r2 * max((form * products[:-1, :-1]).sum(), 0)
+        bias = self.model.signal * max((form * products[:-1, :-1]).sum(), 0)
         spread = max(trace - products[-1, -1] / n, 0) / (n - 1)
-        random = self.model.r2 * (form * chance).sum() * spread
+        random = self.model.signal * (form * chance).sum() * spread
         if self.prior_mean is not None:
             errors = ((members / counts - 1 / n) * self.prior_mean).sum(axis=0)
             bias += np.mean((errors[1:] - errors[0]) ** 2)

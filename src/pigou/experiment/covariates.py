@@ -15,6 +15,7 @@ from pigou.data.tally import MOST_VALUES, Tally
 from pigou.errors import InputError, NeedsRowsError
 
 _EPOCH = datetime(1970, 1, 1)
+_DAY = 86_400e6  # in microseconds
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)([\W_]|$))|[a-z]I[dD]$")
 
 
@@ -36,14 +37,14 @@ class Covariate:
             numbers = pl.int_range(len(self.levels), eager=True)
             column = column.replace_strict(self.levels, numbers, default=None)
         elif self.kind == "date":
-            column = column.dt.epoch("s") / 86_400
+            column = column.dt.epoch("us") / _DAY
         return column.cast(pl.Float64).to_numpy()
 
     def decode(self, value: float) -> object:
         if self.kind == "category":
             return self.levels[int(value)]
         if self.kind == "date":
-            moment = _EPOCH + timedelta(seconds=round(value * 86_400))
+            moment = _EPOCH + timedelta(microseconds=round(value * _DAY))
             return moment.date() if value == int(value) else moment
         return float(value)
 

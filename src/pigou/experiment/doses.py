@@ -27,7 +27,7 @@ from pigou.experiment.strata import Strata, check_treated_whole, read_clusters
 from pigou.gp.evidence import MOST_INPUTS
 
 # Past this many rows, doses closer than one step of this many across the range are one dose.
-_STEPS = 4_096
+_STEPS, _FINEST = 4_096, 2**30
 MOST_STREAMED_DOSES = 200_000
 _REFUSAL_P = 0.01
 
@@ -146,10 +146,12 @@ def prepare_doses(experiment: Experiment, seed: int, columns: Iterable[str]) -> 
             raise InputError(
                 f'"{name}" is {a:g} in every row, but a curve needs two doses or more.'
             )
-    steps = _Steps(low, (high - low) / (2**30 if n <= _STEPS else _STEPS if len(low) == 1 else 256))
+    steps = _Steps(
+        low, (high - low) / (_FINEST if n <= _STEPS else _STEPS if len(low) == 1 else 256)
+    )
     strata = Strata.read(table, roles.strata)
     if roles.missing == "auto" and answered < given:
-        _check_losses(table, roles, steps, strata, high)
+        _check_losses(table, roles, _Steps(low, (high - low) / _FINEST), strata)
     keys = _doses_used(table, roles, steps)
 
     def encode(data: Dataset) -> DosedRows:
@@ -195,9 +197,7 @@ def _doses_used(table: Table, roles: Experiment, steps: _Steps) -> pl.DataFrame:
     return keys.sort(pl.all())
 
 
-def _check_losses(
-    table: Table, roles: Experiment, steps: _Steps, strata: Strata, high: Floats
-) -> None:
+def _check_losses(table: Table, roles: Experiment, steps: _Steps, strata: Strata) -> None:
     """A score test that the loss of outcomes has no trend or curvature in the dose.
 
     A repeated dose with no outcome at all was not tried, as in an incomplete factorial.
@@ -209,14 +209,14 @@ def _check_losses(
         return Each(Tally.of(steps(read.inputs[:, kind])) for kind in kinds)
 
     every, answered = table.total(tallies)
-    single = Tally(every.frame.filter(pl.col("count") == 1))
-    tried = (answered + single).keys
+    repeated = Tally(every.frame.filter((pl.col("count") > 1) & every.complete)).keys
+    untried = repeated.join(answered.keys, repeated.columns, "anti")
 
     def columns(data: Dataset) -> tuple[Dataset, Ints, Floats]:
         read = _Columns.read(data, roles)
         keep = read.given.copy()
-        keep[keep] = places(steps(read.inputs[:, keep]), tried) >= 0
-        data, scaled = data.subset(keep), (read.inputs.T[keep] - steps.low) / (high - steps.low)
+        keep[keep] = places(steps(read.inputs[:, keep]), untried) < 0
+        data, scaled = data.subset(keep), (read.inputs.T[keep] - steps.low) / (steps.size * _FINEST)
         lost = np.isnan(read.outcome[keep])
         return data, strata.of(data), np.column_stack([scaled, (scaled - 0.5) ** 2, lost])
 

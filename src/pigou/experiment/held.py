@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pigou.arrays import Bools, Each, draw_salt, scramble
+from pigou.arrays import Bools, Each, Ints, draw_salt, scramble
 from pigou.data import Dataset, Stream
 from pigou.data.dataset import Sum
 from pigou.data.streams import set_aside
@@ -27,8 +27,10 @@ class Lottery:
         return cls(cluster, rows / len(stream), draw_salt(np.random.default_rng([seed, 2])))
 
     def __call__(self, data: Dataset) -> Bools:
-        last = min(int(self.chance * 2**64), 2**64 - 1)
-        return scramble(unit_keys(data, self.cluster), self.salt) <= np.uint64(last)
+        return self.of(unit_keys(data, self.cluster))
+
+    def of(self, keys: Ints) -> Bools:
+        return scramble(keys, self.salt) <= np.uint64(min(int(self.chance * 2**64), 2**64 - 1))
 
 
 def survey(

@@ -83,10 +83,14 @@ def prepare(experiment: Experiment, seed: int = 0, columns: Iterable[str] = ()) 
 
     def sample_of(encode: Encoder) -> Sample:
         kept = 0 if encode.keeps_lost else 1
-        rows, rest = encode(batch, streamed=isinstance(table, Stream)), None
         if isinstance(table, Stream) and lottery.chance < 1:
+            drawn = lottery(batch.data)
+            drawn = np.where(blocks[batch.stratum], lottery.of(-1 - batch.stratum), drawn)
+            rows, undrawn = (encode(batch, each, streamed=True) for each in (drawn, ~drawn))
+            rest: Pass | None = _rest(table, lottery, encode, replace(undrawn, place=None))
             _check_held(rows, arms)
-            rest = _rest(table, lottery, encode)
+        else:
+            rows, rest = encode(batch), None
         sizes = group_sums(levels, census.rows[kept], levels.max() + 1)
         units = int(census.clusters[kept][~blocks].sum() + blocks.sum())
         adjust = "gp" if roles.record and roles.adjust == "auto" else roles.adjust
@@ -101,7 +105,9 @@ def prepare(experiment: Experiment, seed: int = 0, columns: Iterable[str] = ()) 
         check_stated_propensities(assigned, census.stated, levels, arms, strata)
     _check_balance(sample, everyone.rows)
     trimmed = bool(lost) and roles.missing != "drop"
-    trimmed = trimmed and (roles.missing == "trim" or _loses_unalike(everyone, len(strata)))
+    # Without randomisation, losses that look alike may still differ between like units.
+    if trimmed and roles.missing == "auto" and roles.propensity != "estimate":
+        trimmed = _loses_unalike(everyone, len(strata))
     notes += _note_losses(roles, arms, census, trimmed)
     if trimmed:
         experiment.check_known_for_all(roles.covariates, "--covariates")
@@ -136,7 +142,7 @@ def _weighed(name: str | None) -> Callable[[Rows], Rows]:
 def _with_blocks(
     stream: Stream, drawn: Dataset, lottery: held.Lottery, encode: Encoder, census: Census
 ) -> Dataset:
-    """A block's rows may lie anywhere in a stream, so all are held."""
+    """A block's rows may lie anywhere in a stream, so all are fetched, whether drawn or not."""
     if not encode.blocks.any() or lottery.chance >= 1:
         return drawn
     if (size := census.rows[0][encode.blocks].sum()) > held.MOST_ROWS:
@@ -151,7 +157,9 @@ def _with_blocks(
     return stream.gathered(stream.total(wanted))
 
 
-def _rest(stream: Stream, lottery: held.Lottery, encode: Encoder) -> Pass:
+def _rest(stream: Stream, lottery: held.Lottery, encode: Encoder, blocks: Rows) -> Pass:
+    """`blocks` are those that were fetched but not drawn."""
+
     def total(function: Callable[[Rows], Any]) -> Any:
         def over(data: Dataset) -> Any:
             batch = encode.read(data)
@@ -161,7 +169,7 @@ def _rest(stream: Stream, lottery: held.Lottery, encode: Encoder) -> Pass:
             rows = replace(encode(batch, others, streamed=True), place=None)
             return add_up(part.once(function) for part in rows.batches())
 
-        return stream.total(over)
+        return add_up([stream.total(over), *(part.once(function) for part in blocks.batches())])
 
     return total
 

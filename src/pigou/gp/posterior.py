@@ -72,9 +72,12 @@ class Posterior:
                 stretched = self.prior.stretched((0.5, 2)[side])
                 out[f"{name} length scale"] = Posterior(self.evidence, stretched)
             elif len(self._components) > 1:
-                half = len(self._components) // 2
+                layout = self.evidence.layout
+                half = (
+                    len(self._components) - len(self.prior.kinks(layout.low, layout.ranges))
+                ) // 2
                 out[f"{name} length scale"] = variant = copy(self)
-                variant._components = self._components[side * half : (side + 1) * half]
+                variant._components = self._components[half:] if side else self._components[:half]
                 variant._weigh(self._signals)
         for name, side in (("smaller", 0), ("larger", 1)):
             out[f"{name} signal"] = variant = copy(self)

@@ -66,11 +66,14 @@ class Prior:
         if self.roots and low.min() >= 0:
             tops = tuple(low + ranges)
             return [each for kernel in kernels for each in (kernel, Rooted(kernel, tops))]
-        if self.kernel is None and len(ranges) == 1:
-            # Stationary kernels round off a kink, which is just where an optimum tends to be.
-            smooth = 0.1 * Matern(float(ranges[0]))
-            kernels += [Kink(float(at), float(ranges[0])) + smooth for at in low + _KINKS * ranges]
-        return kernels
+        return kernels + self.kinks(low, ranges)
+
+    def kinks(self, low: Floats, ranges: Floats) -> list[Kernel]:
+        """Stationary kernels round off a kink, which is just where an optimum tends to be."""
+        if self.kernel is not None or len(ranges) > 1 or (self.roots and low.min() >= 0):
+            return []
+        smooth = 0.1 * Matern(float(ranges[0]))
+        return [Kink(float(at), float(ranges[0])) + smooth for at in low + _KINKS * ranges]
 
     def signals(self, outcome_sd: float) -> Floats:
         return SIGNALS * outcome_sd if self.signal_sd is None else np.array([self.signal_sd])

@@ -40,7 +40,7 @@ class Regressors:
 
 
 def fresh_copy(regressor: Any, x: Floats, y: Floats, weight: Floats, seed: int) -> Any:
-    """A fitted copy of a regressor or of a named one: seeded unless it is, weighted if it can be."""
+    """A fitted copy, or a named model: seeded unless it has a seed, and weighted if it can be."""
     from sklearn import clone
     from sklearn.utils.validation import has_fit_parameter
 
@@ -72,33 +72,3 @@ def fit_regressor(data: Training, regressor: Any, seed: int) -> Regressors:
             for k in range(data.folds)
         ],
     )
-
-
-@dataclass(frozen=True)
-class Logistic:
-    basis: Basis
-    models: list[Any]
-
-    def predict(self, features: Floats, fold: Ints) -> Floats:
-        design = self.basis(features)
-        out = np.zeros((len(design), len(self.models[0].classes_)))
-        for k in np.unique(fold):
-            out[fold == k] = self.models[k].predict_proba(design[fold == k])
-        return out
-
-
-def fit_logistic(
-    features: Floats, categorical: tuple[bool, ...], arm: Ints, weight: Floats, fold: Ints
-) -> Logistic:
-    """Each arm's probability. Every fold's complement must hold every arm."""
-    from sklearn.linear_model import LogisticRegression
-
-    basis = Basis.fit(features, categorical)
-    design = basis(features)
-    models = [
-        LogisticRegression(C=0.25, solver="newton-cholesky").fit(
-            design[fold != k], arm[fold != k], sample_weight=weight[fold != k]
-        )
-        for k in range(fold.max() + 1)
-    ]
-    return Logistic(basis, models)

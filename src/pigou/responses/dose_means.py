@@ -117,7 +117,8 @@ def published_means(
 def dose_means(sample: DoseSample, sums: DoseSums, noise: str | float) -> DoseMeans:
     """Least squares on doses and centred controls, with cluster-robust noise."""
     n, mass, count, clusters = sample.n, sums.mass, len(sums.mass), int(sums.clusters.sum())
-    smooth, terms = _pilot(sample, sums)
+    band = _bands(sample, sums)
+    smooth, leverage = _pilot(sample, sums, band)
     curve, trend, controls = smooth(sums.means), smooth(sums.offsets), sums.controls
 
     def departures(rows: DosedRows) -> tuple[Floats, Floats]:
@@ -127,9 +128,11 @@ def dose_means(sample: DoseSample, sums: DoseSums, noise: str | float) -> DoseMe
     def moments(rows: DosedRows) -> Each:
         residual, design = departures(rows)
         weighted = design.T * rows.weight
-        return Each([weighted @ design / n, weighted @ residual])
+        totals, sizes = map(rows.clusters.totals, (weighted.T, rows.weight))
+        return Each([weighted @ design / n, totals.T / sizes @ totals, weighted @ residual])
 
-    gram, moment = sample.total(moments) if sums.sources else (np.empty((0, 0)), np.empty(0))
+    nothing = np.empty((0, 0)), np.empty((0, 0)), np.empty(0)
+    gram, between, moment = sample.total(moments) if sums.sources else nothing
     spectrum, axes = np.linalg.eigh(gram)
     kept = spectrum > 1e-9
     if np.abs(trend @ axes[:, ~kept]).max(initial=0) > 1e-4:
@@ -141,15 +144,15 @@ def dose_means(sample: DoseSample, sums: DoseSums, noise: str | float) -> DoseMe
     offsets, coefficients = sums.offsets @ turn, moment @ turn
     means = sums.means - offsets @ coefficients
 
-    degrees = min(clusters - terms, n - terms - rank)
-    if isinstance(noise, str) and degrees < 5:
+    # A control uses up as much of a cluster's degree of freedom as it varies between clusters.
+    degrees = clusters - leverage.sum() - np.trace(turn.T @ between @ turn)
+    if isinstance(noise, str) and degrees < 5 - 1e-6:
         raise InputError(
             "there are too few rows or clusters to estimate the noise. If the rows are published "
             "estimates, name their standard errors with --std-error."
         )
     if sums.outcome_sd == 0:
         raise InputError("the outcome is the same in every row, so there is no curve to estimate.")
-    band = _bands(sample, sums)
     if not isinstance(noise, str):
         variance = noise**2 * sums.mass_squares / mass**2
         known = Noise(variance, noise * offsets if rank else None)
@@ -165,13 +168,15 @@ def dose_means(sample: DoseSample, sums: DoseSums, noise: str | float) -> DoseMe
 
     # A dose's variance is its band's scale over its weight: the sandwich, where a band is a dose.
     error_squares, influence, own = sample.total(errors)
-    inflation = clusters / (clusters - terms) * (n - terms)
-    inflation *= degrees / (degrees - 2) / (n - terms - rank)  # the variance of Student's t
-    squares = inflation * np.bincount(band, error_squares)
-    sizes = np.bincount(band, sums.clusters) * (1 - terms / clusters)
+    inflation = clusters / (degrees - 2)  # with the variance of Student's t
+    counts = np.bincount(band, sums.clusters)
+    free = np.maximum(counts - np.bincount(band, leverage), 0)
+    sizes = free * degrees / free.sum()  # each band's degrees of freedom
     trust = sizes / (sizes + _PRIOR_CLUSTERS) * (noise == "auto")
-    pooled = max(squares.sum() / mass.sum(), (1e-4 * sums.outcome_sd) ** 2)
-    scale = trust * squares / np.bincount(band, mass) + (1 - trust) * pooled
+    squares, band_mass = np.bincount(band, error_squares), np.bincount(band, mass)
+    seen = band_mass * sizes / counts * (degrees - 2) / degrees  # the mass that the squares show
+    pooled = max(squares.sum() / seen.sum(), (1e-4 * sums.outcome_sd) ** 2)
+    scale = trust * ratio(squares, seen) + (1 - trust) * pooled
     result = Noise(scale[band] / mass)
     if rank:
         spectrum, axes = np.linalg.eigh(inflation * influence)
@@ -183,11 +188,17 @@ def dose_means(sample: DoseSample, sums: DoseSums, noise: str | float) -> DoseMe
     return DoseMeans(sums.doses, means, result, scale[band], mass, band, sums.outcome_sd)
 
 
-def _pilot(sample: DoseSample, sums: DoseSums) -> tuple[Callable[[Floats], Floats], int]:
-    """The curve that residuals are taken from: the dose means, or without repeats a polynomial."""
+def _pilot(
+    sample: DoseSample, sums: DoseSums, band: Ints
+) -> tuple[Callable[[Floats], Floats], Floats]:
+    """The curve that residuals are taken from, and the degrees of freedom that it uses by dose.
+
+    It is the dose means, or a polynomial where doses do not repeat.
+    """
     (count, inputs), clusters = sums.doses.shape, int(sums.clusters.sum())
-    if 1.5 * count <= clusters:
-        return (lambda means: means), count
+    repeats = np.bincount(band, sums.clusters) / np.bincount(band)
+    if 1.5 * count <= clusters and (count <= BANDS or repeats.min() >= 1.5):
+        return (lambda means: means), np.ones(count)
     most = min(16 * inputs, max(clusters // 4, inputs + 1))
     powers = np.array(sorted(product(range(16 // inputs + 1), repeat=inputs), key=sum)[:most])
     centred = 2 * (sums.doses - sample.low) / (sample.high - sample.low) - 1
@@ -196,7 +207,7 @@ def _pilot(sample: DoseSample, sums: DoseSums) -> tuple[Callable[[Floats], Float
         design *= chebyshev.chebvander(x, power.max())[:, power]
     root = np.sqrt(sums.mass)
     inverse = np.linalg.pinv(design * root[:, None]) * root
-    return (lambda means: design @ (inverse @ means)), min(count, len(powers))
+    return (lambda means: design @ (inverse @ means)), np.einsum("ij,ji->i", design, inverse)
 
 
 def _bands(sample: DoseSample, sums: DoseSums) -> Ints:

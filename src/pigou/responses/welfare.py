@@ -116,16 +116,19 @@ class Welfare:
         values = self.expected(posterior, self.objective, np.vstack([point + steps, point - steps]))
         return (values[: len(point)] - values[len(point) :]) / (2 * np.diag(steps))
 
-    def credible_box(self, welfare: Belief, level: float) -> Floats:
+    def credible_box(self, welfare: Belief, optimum: Floats, level: float) -> Floats:
         """Inputs x (low, high): a box that holds the true optimum with at least this probability.
 
-        It is the shortest interval in each input, widened by half a step of the grid.
+        It is the shortest interval in each input, with the optimum, widened by half a step of the
+        grid; with several inputs by a whole one, since a ridge may run between its points.
         """
         best = np.sort(self.grid[welfare.draws.argmax(axis=1)], axis=0)
         inputs = best.shape[1]
         outside = int((1 - level) / inputs * len(best))
         low, high = best[: outside + 1], best[len(best) - outside - 1 :]
         at = (high - low).argmin(axis=0), np.arange(inputs)
-        half = self.region.step / 2
-        box = np.array([low[at] - half, high[at] + half])
+        margin = self.region.step / (2 if inputs == 1 else 1)
+        box = np.array(
+            [np.minimum(low[at], optimum) - margin, np.maximum(high[at], optimum) + margin]
+        )
         return box.clip(self.region.low, self.region.top).T

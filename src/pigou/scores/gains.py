@@ -127,10 +127,15 @@ class Trimmed:
 
     @classmethod
     def fit(cls, sample: Sample, salt: int) -> "Trimmed":
-        rates = response_rates(sample)
+        weighed = sample
+        if sample.experiment.propensity == "estimate":
+            zeros = replace(sample, adjust="none").mapped(lambda x: x.with_net(np.zeros(len(x))))
+            fitted = make_plan(zeros, np.random.default_rng(salt))
+            weighed = sample.mapped(lambda x: replace(x, propensity=fitted.predict(x)[0]))
+        rates = response_rates(weighed)
 
         def plan(pair: tuple[int, int]) -> tuple[Trim, Plan]:
-            trim = Trim.fit(sample, rates, *pair)
+            trim = Trim.fit(weighed, rates, *pair)
             return trim, make_plan(sample.mapped(trim), np.random.default_rng(salt))
 
         if sample.rest is None:

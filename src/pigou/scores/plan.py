@@ -32,6 +32,7 @@ from pigou.learners import (
     fit_regressor,
     fit_ridge,
 )
+from pigou.learners.logistic import Votes
 from pigou.scores.dealing import Folds
 
 # Ridge's error on this many rows adds a share of columns / rows to the variance: 1% at the most.
@@ -148,7 +149,17 @@ def _fit_propensities(plan: Plan, sample: Sample, rows: Rows) -> Plan:
     weight = (sizes / np.bincount(rows.arm))[rows.arm] * len(rows) / len(sample.rows)
     vote = weight / np.bincount(sample.rows.cluster)[rows.cluster] * len(sample.rows)
     vote *= min(1, len(rows) / sample.rows.clusters.count) / len(rows)
-    model = fit_logistic(features, categorical, rows.arm, vote, fold)
+    model = fit_logistic((features, rows.arm, vote), categorical, fold)
+    if len(rows) < sample.sizes.sum():
+
+        def votes(batch: Rows) -> Votes:
+            return _with_level(batch), batch.arm, 1 / batch.clusters.spread(np.ones(len(batch)))
+
+        clusters = sample.total(lambda batch: batch.clusters.count)
+        model = model.refined(
+            (features, rows.arm, vote * clusters / vote.sum()),
+            lambda fitted: sample.total(lambda batch: fitted.gradient(votes(batch))),
+        )
     least = min(0.01, sizes.min() / sizes.sum() / 10)
     thin = np.average(model.predict(features, fold) < least, axis=0, weights=weight)
     if thin.max() > MOST_THIN_OVERLAP:

@@ -2,16 +2,21 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from pigou.arrays import add_up
 from pigou.data import Dataset, check_output
 from pigou.data.parallel import on_threads
 from pigou.data.reading import read_batches
+from pigou.data.streams import Filter, settled_types
 from pigou.data.writing import check_new_column, write_batches
+from pigou.expressions import parse
 from pigou.policies.policy import Policy
 from pigou.verbs.result import DEFAULT_SEED, Result, verb
 from pigou.views import Block, Sentence, Table
@@ -57,13 +62,21 @@ def apply(
     loaded = policy if isinstance(policy, Policy) else Policy.load(policy)
     counts = Counter(dict.fromkeys(loaded.arms, 0))
 
+    batches, chosen = partial(read_batches, data, encoding, sheet), None
+    if where is not None:
+
+        def total(function: Callable[[Dataset], Any], _: object) -> Any:
+            return add_up(map(function, batches()))
+
+        chosen = Filter(where, settled_types(next(batches()), parse(where).columns, total))
+
     def extended(batch: Dataset) -> Dataset:
-        rows = batch.filter(batch.satisfies(where))
+        rows = batch if chosen is None else chosen(batch)
         check_new_column(rows, column)
         return rows.with_typed([loaded.labels(rows).alias(column)])
 
     def counted() -> Iterator[Dataset]:
-        for rows in on_threads(extended, read_batches(data, encoding, sheet)):
+        for rows in on_threads(extended, batches()):
             counts.update(dict(rows.frame[column].alias("arm").value_counts().iter_rows()))
             yield rows
 

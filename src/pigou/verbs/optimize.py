@@ -128,7 +128,7 @@ def optimize(
         welfare=float(top.mean[0]),
         welfare_sd=float(top.sd[0]),
         gradient=named(welfare.gradient(posterior, best)),
-        credible_set=named(welfare.credible_box(utility[:size], level)),
+        credible_set=named(welfare.credible_box(utility[:size], best, level)),
         almost_as_good=named(np.array([near.min(axis=0), near.max(axis=0)]).T),
         status_quo=_gain(named(marks[0]), top - utility[-1], level) if len(marks) else None,
         constant_elasticity=comparison,
