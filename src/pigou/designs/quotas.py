@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from pigou.arrays import Floats, Ints
+from pigou.compiling import compiled
 from pigou.errors import InputError
 
 MOST_GROUPS = 200
@@ -51,7 +51,7 @@ class Wheel:
         return np.roll(self.arms, turn)
 
 
-@njit(cache=True)
+@compiled()
 def round_table(parts: Ints, whole: int, rng: np.random.Generator) -> Ints:
     """Round `parts / whole`, whose rows add to whole numbers, up or down without bias.
 
@@ -106,7 +106,7 @@ def round_table(parts: Ints, whole: int, rng: np.random.Generator) -> Ints:
             table[row, leave] -= shift
 
 
-@njit(cache=True)
+@compiled()
 def top_up(arm: Ints, stratum: Ints, shares: Floats, order: Ints) -> None:
     """Give each unit without an arm the one that its stratum, and then the whole, lacks most."""
     lacking = np.zeros((stratum.max() + 1, len(shares)))

@@ -6,12 +6,12 @@ costs O(groups x n). Units are in order of stratum; unit i's is `start[i]` to `e
 """
 
 import numpy as np
-from numba import njit
 
 from pigou.arrays import Floats, Ints
+from pigou.compiling import compiled
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True)
 def fill_field(gram: Floats, form: Floats, group: Ints, field: Floats) -> None:
     totals = np.zeros(field.shape, np.float32)
     for j in range(len(group)):
@@ -24,7 +24,7 @@ def fill_field(gram: Floats, form: Floats, group: Ints, field: Floats) -> None:
                 field[g, i] += form[g, h] * totals[h, i]
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True)
 def _swap(gram: Floats, form: Floats, group: Ints, field: Floats, i: int, j: int) -> None:
     g, h = group[i], group[j]
     group[i], group[j] = h, g
@@ -35,7 +35,7 @@ def _swap(gram: Floats, form: Floats, group: Ints, field: Floats, i: int, j: int
             row[at] += scale * (entering[at] - leaving[at])
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True)
 def nearest(gram: Floats, start: Ints, end: Ints, count: int) -> tuple[Ints, Floats]:
     """Each unit's nearest others in its stratum, and squared distances; padded with itself."""
     n = len(gram)
@@ -56,7 +56,7 @@ def nearest(gram: Floats, start: Ints, end: Ints, count: int) -> tuple[Ints, Flo
     return near, distance
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True)
 def anneal(
     gram: Floats,
     form: Floats,
@@ -83,7 +83,7 @@ def anneal(
                 _swap(gram, form, group, field, i, partner)
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True)
 def descend(
     gram: Floats, form: Floats, group: Ints, field: Floats, start: Ints, end: Ints, sweeps: int
 ) -> None:

@@ -6,14 +6,14 @@ under a minimum leaf, the count of rows. Covariate j's values start at `starts[j
 """
 
 import numpy as np
-from numba import njit
 
 from pigou.arrays import Floats, Ints
+from pigou.compiling import compiled
 
 NONE = -1e300
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_rows(table: Floats, rank: Ints, channels: Floats, starts: Ints, j: int) -> None:
     """Fill covariate j's histograms with itself and those after it."""
     width = np.uint32(starts[-1])
@@ -26,7 +26,7 @@ def add_rows(table: Floats, rank: Ints, channels: Floats, starts: Ints, j: int) 
                 cells[np.uint32(base[row] + other[row])] += values[row]
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True)
 def best_root(table: Floats, starts: Ints, arms: int, min_leaf: int) -> tuple[float, int, int]:
     """The best depth-2 total over the control's, its root, and the last value on the left."""
 
@@ -77,7 +77,7 @@ def best_root(table: Floats, starts: Ints, arms: int, min_leaf: int) -> tuple[fl
     return totals[at], int(feature), at - starts[feature]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def best_above(
     table: Floats,
     order: Ints,

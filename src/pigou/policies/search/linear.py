@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from pigou.arrays import Bools, Floats, group_sums
+from pigou.compiling import compiled
 from pigou.expressions import write_name, write_value
 from pigou.policies.grids import shortest_between
 from pigou.policies.rule import Rule
@@ -102,7 +102,7 @@ def _best_planes(points: Floats, pair: Floats, limits: Floats, clock: Clock) -> 
     return found[found[:, :, 0].argmax(axis=0), np.arange(len(limits)), 1:] / scale
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _turn(
     x: Floats,
     y: Floats,

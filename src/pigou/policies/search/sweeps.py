@@ -9,15 +9,15 @@ the count of rows to the left of a threshold.
 """
 
 import numpy as np
-from numba import njit
 
 from pigou.arrays import Bools, Floats, Ints
+from pigou.compiling import compiled
 
 NONE = -1e300
 _SUM, _HIGH, _LOW, _COUNT = range(4)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def restrict(order: Ints, rank: Ints, keep: Bools) -> tuple[Ints, Ints]:
     """The same for the rows that are kept, numbered afresh."""
     number = np.cumsum(keep) - 1
@@ -34,7 +34,7 @@ def restrict(order: Ints, rank: Ints, keep: Bools) -> tuple[Ints, Ints]:
     return new_order, new_rank
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def best_stump(order: Ints, rank: Ints, rewards: Floats, min_leaf: int) -> tuple[float, int, int]:
     """The best total with one split, and its covariate and place."""
     n, total = len(rewards), rewards.sum(axis=0)
@@ -52,7 +52,7 @@ def best_stump(order: Ints, rank: Ints, rewards: Floats, min_leaf: int) -> tuple
     return best, feature, place
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _extremes(tree: Floats, least: float, most: float, stack: Floats) -> tuple[float, float]:
     """The largest and smallest prefix sum, among prefixes of `least` to `most` rows."""
     high, low, depth = NONE, -NONE, 1
@@ -76,7 +76,7 @@ def _extremes(tree: Floats, least: float, most: float, stack: Floats) -> tuple[f
     return high, low
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@compiled(fastmath=True)
 def _one_side(
     leaves: Ints, first: Floats, second: Floats, min_leaf: int, wanted: Bools, best: Floats
 ) -> None:
@@ -113,7 +113,7 @@ def _one_side(
             best[count] = max(best[count], value)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def root_values(
     order: Ints, rank: Ints, rewards: Floats, root: int, min_leaf: int, wanted: Bools
 ) -> Floats:
