@@ -27,6 +27,13 @@ def test_without_adjustment_the_gain_is_the_difference_in_means(frame):
     assert gain.std_error == pytest.approx(np.sqrt((treated.var() + control.var()) / 600))
 
 
+def test_unequal_arms_give_neymans_standard_error():
+    frame = Scenario(500, (0.8, 0.2)).draw(np.random.default_rng(0)).frame
+    treated, control = (frame.filter(arm=arm)["y"].to_numpy() for arm in (1, 0))
+    (gain,) = bound(frame, EVERYBODY, covariates=None).policies
+    assert gain.std_error == pytest.approx(np.sqrt(treated.var() / 100 + control.var() / 400))
+
+
 def test_pairs_give_the_paired_standard_error():
     trial = Scenario(400, block=2).draw(np.random.default_rng(0))
     by_arm = [trial.frame.filter(arm=arm).sort("strata")["y"].to_numpy() for arm in (0, 1)]

@@ -49,6 +49,13 @@ def test_a_constant_effect_leaves_nothing_to_target():
     assert "not worth pursuing" in result.verdict
 
 
+def test_the_effects_sd_is_rid_of_the_cells_noise():
+    result = diagnose(lambda x: 0.3 * (x[0] > 0), 4_000, cells=[*CELLS, "x3=0", "x4=0"])
+    share, effect, error = result.tidy()["share", "estimate", "std_error"].to_numpy().T
+    seen, noise = share @ (effect - share @ effect) ** 2, (share * (1 - share)) @ error**2
+    assert result.effect_sd.estimate**2 == pytest.approx(seen - noise, abs=0.05 * noise)
+
+
 def test_a_tie_fails_uniqueness_and_the_margin():
     result = diagnose(lambda x: 1 * (x[0] > 0), cells=CELLS, margin=(1, 5))
     assert result.uniqueness.p_value > 0.05

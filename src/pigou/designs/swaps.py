@@ -67,18 +67,19 @@ def anneal(
     thresholds: Floats,
 ) -> None:
     """Sweeps over near pairs. `thresholds` is sweeps x units: the rise that is allowed."""
+    bend = np.diag(form) + np.diag(form)[:, None] - np.float32(2) * form
     for allowed in thresholds:
         for i in range(len(group)):
-            g = group[i]
+            g = np.uint32(group[i])  # an unsigned index is not tested for wrapping round
             best, partner = allowed[i], -1
             for k in range(near.shape[1]):
-                j = near[i, k]
-                h = group[j]
+                j = np.uint32(near[i, k])
+                h = np.uint32(group[j])
                 change = np.float32(2) * (field[g, j] - field[g, i] - field[h, j] + field[h, i])
-                change += distance[i, k] * (form[g, g] + form[h, h] - np.float32(2) * form[g, h])
+                change += distance[i, k] * bend[g, h]
                 change += np.float32(1e30) * np.float32(g == h)
                 if change < best:
-                    best, partner = change, j
+                    best, partner = change, int(j)
             if partner >= 0:
                 _swap(gram, form, group, field, i, partner)
 
