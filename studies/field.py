@@ -45,6 +45,7 @@ CASES = {
     "Bayes estimator, 40 unequal clusters": Case(VILLAGES, options={"method": "bayes"}),
     "treated lose the worst 19%, n 2,000": Case(Scenario(2_000), losses=(0.1, 0.19)),
     "treated lose the worst 19%, n 500": Case(Scenario(500), losses=(0.1, 0.19)),
+    "treated lose the worst 19%, n 300": Case(Scenario(300), losses=(0.1, 0.19)),
     "treated lose the worst 19%, n 200": Case(Scenario(200), losses=(0.1, 0.19)),
     "controls lose the best 19%, lognormal, n 1,000": Case(
         Scenario(1_000, outcome=lognormal(1)), losses=(0.19, 0.1), loses_best=True

@@ -69,6 +69,15 @@ def test_trimming_gives_lees_bounds(frame, more):
     assert (gain.estimate, -loss.estimate) == pytest.approx(found.trimming_bounds)
 
 
+@pytest.mark.parametrize(("rows", "dropped"), [(100, False), (1_200, True)])
+def test_equal_losses_are_dropped_only_if_a_wide_gap_is_ruled_out(rows, dropped):
+    row = np.arange(rows)
+    data = pl.DataFrame({"y": np.where(row % 5, np.sin(row), np.nan), "arm": row % 2})
+    result = pigou.estimate(experiment(data, covariates=None))
+    assert result.n_dropped == rows / 5
+    assert (result.effects[0].trimming_bounds is None) == dropped
+
+
 def test_the_effect_on_compliers_is_the_wald_ratio(frame):
     data = frame.with_columns(took=ARM * (ROW % 3 > 0)).with_columns(
         y=pl.col("w") + 2 * pl.col("took")

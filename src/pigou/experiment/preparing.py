@@ -35,6 +35,8 @@ FEWEST_BLOCKS = 6
 # Generous, because a difference that goes unnoticed is what breaks the level: at 0.05, arms of
 # 250 that lost 10% and 19% gave a false gain in one sample of ten.
 UNEQUAL_LOSS_P = 1 / 3
+# That test sees little in a small experiment, so the data must also rule out a gap this wide.
+WIDEST_LOSS_GAP = 0.08
 FEWEST_HELD = 20  # clusters of each arm, among the rows that are held of a stream
 
 
@@ -107,7 +109,7 @@ def prepare(experiment: Experiment, seed: int = 0, columns: Iterable[str] = ()) 
     trimmed = bool(lost) and roles.missing != "drop"
     # Without randomisation, losses that look alike may still differ between like units.
     if trimmed and roles.missing == "auto" and roles.propensity != "estimate":
-        trimmed = _loses_unalike(everyone, len(strata))
+        trimmed = _may_lose_unalike(everyone, census)
     notes += _note_losses(roles, arms, census, trimmed)
     if trimmed:
         experiment.check_known_for_all(roles.covariates, "--covariates")
@@ -240,7 +242,14 @@ def _check_overlap(strata: Strata, arms: Arms, counts: Ints, present: Bools) -> 
         )
 
 
-def _loses_unalike(everyone: Sample, strata: int) -> bool:
+def _may_lose_unalike(everyone: Sample, census: Census) -> bool:
+    sizes, answered = census.rows.sum(axis=1)
+    rate = answered / sizes
+    variance = rate * (1 - rate) / sizes
+    gaps = np.abs(rate[1:] - rate[0]) + 1.645 * np.sqrt(variance[1:] + variance[0])
+    if gaps.max() > WIDEST_LOSS_GAP:
+        return True
+    strata = census.rows.shape[1]
     found = imbalance_p_value(everyone.total, lambda rows: [np.isnan(rows.outcome)], strata)
     return found[0] < UNEQUAL_LOSS_P
 

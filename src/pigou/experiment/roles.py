@@ -58,7 +58,7 @@ class Experiment:
         The outcome model: "auto", "none", "linear", "gp", "forest", "boosting" or a scikit-learn
         regressor.
     missing
-        "drop" missing outcomes, or "trim" as in Lee (2009). "auto" trims if the arms lose unalike.
+        "drop" missing outcomes, or "trim" as in Lee (2009). "auto" drops if the arms lose alike.
     rewards
         Ready-made scores, one column an arm and named as it, in place of outcome and treatment.
     received
