@@ -22,10 +22,8 @@ study: .venv/.bench
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.$(NAME)
 
-# Dependency groups need pip 25.1.
 .venv/.package: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 

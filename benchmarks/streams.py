@@ -36,6 +36,7 @@ JOBS = {
 def write(folder, rows, users=None):
     """Ten files. A user's visits are spread over them all, and share the arm, x1 and x2."""
     folder.mkdir()
+    duckdb.execute("SET enable_progress_bar = false")
     unit = "k" if users is None else f"(hash(k) % {users})::BIGINT"
     draws = [f"hash({'user' if j < 3 else 'k'} * 8 + {j}) / 2^64 AS x{j}" for j in range(1, 6)]
     for part in range(10):

@@ -1,24 +1,21 @@
 """From a randomised experiment to a policy, with guarantees."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+lazy from importlib import metadata
 
 from pigou.errors import InputError
-
-if TYPE_CHECKING:
-    from pigou.experiment import Experiment
-    from pigou.experiment.record import Record
-    from pigou.gp import Prior
-    from pigou.policies.policy import Policy
-    from pigou.responses import Objective
-    from pigou.verbs.apply import apply
-    from pigou.verbs.bound import bound
-    from pigou.verbs.design import design, design_risk, redraw
-    from pigou.verbs.diagnose import diagnose
-    from pigou.verbs.estimate import estimate
-    from pigou.verbs.example import example
-    from pigou.verbs.learn import learn
-    from pigou.verbs.optimize import optimize
+lazy from pigou.experiment import Experiment
+lazy from pigou.experiment.record import Record
+lazy from pigou.gp import Prior
+lazy from pigou.policies.policy import Policy
+lazy from pigou.responses import Objective
+lazy from pigou.verbs.apply import apply
+lazy from pigou.verbs.bound import bound
+lazy from pigou.verbs.design import design, design_risk, redraw
+lazy from pigou.verbs.diagnose import diagnose
+lazy from pigou.verbs.estimate import estimate
+lazy from pigou.verbs.example import example
+lazy from pigou.verbs.learn import learn
+lazy from pigou.verbs.optimize import optimize
 
 __all__ = [
     "Experiment",
@@ -39,25 +36,8 @@ __all__ = [
     "redraw",
 ]
 
-# Imported on first use, so that a command loads only what it needs.
-_HOMES = {
-    "Experiment": "experiment",
-    "Objective": "responses",
-    "Policy": "policies.policy",
-    "Prior": "gp",
-    "Record": "experiment.record",
-    "design_risk": "verbs.design",
-    "redraw": "verbs.design",
-}
 
-
-def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("pigou")
-    if name not in __all__:
+def __getattr__(name: str) -> str:
+    if name != "__version__":
         raise AttributeError(f"module 'pigou' has no attribute '{name}'")
-    return getattr(import_module(f"pigou.{_HOMES.get(name, f'verbs.{name}')}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return metadata.version("pigou")

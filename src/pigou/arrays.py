@@ -24,8 +24,8 @@ np.empty(30 << 20, np.uint8)
 class Each(tuple):  # type: ignore[type-arg]
     """A tuple that adds item by item."""
 
-    def __add__(self, other: "Each") -> "Each":  # type: ignore[override]
-        return Each(map(add, self, other))
+    def __add__(self, other: Each) -> Each:  # type: ignore[override]
+        return Each(map(add, self, other, strict=True))
 
 
 class Additive:
@@ -44,10 +44,10 @@ class Extent:
     high: float
 
     @classmethod
-    def of(cls, values: Floats) -> "Extent":
+    def of(cls, values: Floats) -> Extent:
         return cls(values.min(initial=np.inf), values.max(initial=-np.inf))
 
-    def __add__(self, other: "Extent") -> "Extent":
+    def __add__(self, other: Extent) -> Extent:
         return Extent(min(self.low, other.low), max(self.high, other.high))
 
 

@@ -1,14 +1,14 @@
 """Numba's compiler, as the searches use it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compiled(*, fastmath: bool = False) -> Callable[[Function], Function]:
+def compiled[Function: Callable[..., Any]](
+    *, fastmath: bool = False
+) -> Callable[[Function], Function]:
     """The machine code releases the GIL, and is kept on disk if any folder can be written."""
 
     def decorate(function: Function) -> Function:

@@ -4,9 +4,11 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
 _DELAY = 1.0
 _state = threading.local()
 
@@ -17,9 +19,6 @@ def working(label: str) -> Iterator[None]:
     if getattr(_state, "display", None) or not sys.stderr.isatty():
         yield
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
-
     columns: Any = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     display = Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
@@ -38,7 +37,7 @@ def working(label: str) -> Iterator[None]:
             display.stop()
 
 
-def track(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
     display = getattr(_state, "display", None)
     if display is None or total < 2:
         yield from items

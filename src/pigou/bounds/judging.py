@@ -21,7 +21,7 @@ class Judge:
     layout: Table
 
     @classmethod
-    def of(cls, sample: Sample, scorer: Scorer, baseline: Baseline) -> "Judge":
+    def of(cls, sample: Sample, scorer: Scorer, baseline: Baseline) -> Judge:
         targets = [rival_targets(rival, sample) for rival in baseline.rivals]
         return cls(scorer, baseline, targets, Table(np.arange(len(sample.arms))[None, :]))
 

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
-if TYPE_CHECKING:
-    from pigou.verbs.result import Result
+lazy from pigou.data.writing import check_replaceable
+lazy from pigou.progress import working
+lazy from pigou.verbs.result import PICTURES, Result, check_suffix
 
 Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Numbers = Annotated[list[float] | None, Parameter(consume_multiple=True)]
@@ -120,12 +121,8 @@ class Output:
     plot: Path | None = None
     force: bool = False
 
-    def show(self, run: Callable[[], "Result"], *files: object) -> None:
+    def show(self, run: Callable[[], Result], *files: object) -> None:
         """`files` are the command's others. Everything is checked before the work starts."""
-        from pigou.data.writing import check_replaceable
-        from pigou.progress import working
-        from pigou.verbs.result import PICTURES, check_suffix
-
         for path, suffixes in ((self.report, (".html", ".htm")), (self.plot, PICTURES)):
             if path is not None:
                 check_suffix(path, suffixes)

@@ -1,7 +1,7 @@
 """A user's table, with columns looked up by name and errors that point at a row."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,8 +10,6 @@ from pigou.arrays import Bools, Floats, Ints
 from pigou.data.cells import as_text, interpret, read_numbers, without_missing
 from pigou.errors import InputError, suggestion
 from pigou.expressions import Expression, evaluate, parse
-
-Sum = TypeVar("Sum")
 
 
 class Dataset:
@@ -38,14 +36,12 @@ class Dataset:
         self._part_of: tuple[Dataset, Bools] | None = None
 
     @classmethod
-    def of_typed(
-        cls, frame: pl.DataFrame, n: int, name: str, rows: Ints | None = None
-    ) -> "Dataset":
+    def of_typed(cls, frame: pl.DataFrame, n: int, name: str, rows: Ints | None = None) -> Dataset:
         """From columns that are interpreted already. There may be none."""
         numbers = np.arange(1, n + 1) if rows is None else rows
         return cls(frame, name, rows=numbers, typed=frozenset(frame.columns))
 
-    def with_typed(self, columns: list[pl.Series]) -> "Dataset":
+    def with_typed(self, columns: list[pl.Series]) -> Dataset:
         typed = self._typed.union(column.name for column in columns)
         replaced = {column.name for column in columns}
         labels = {name: names for name, names in self.labels.items() if name not in replaced}
@@ -57,11 +53,11 @@ class Dataset:
         return len(self.rows)
 
     @property
-    def head(self) -> "Dataset":
+    def head(self) -> Dataset:
         """Rows that show each column's type. With `total`, this is all that a stream has too."""
         return self
 
-    def total(self, function: Callable[["Dataset"], Sum], columns: Sequence[str] = ()) -> Sum:
+    def total[Sum](self, function: Callable[[Dataset], Sum], columns: Sequence[str] = ()) -> Sum:
         return function(self)
 
     def column(self, name: str) -> pl.Series:
@@ -102,14 +98,14 @@ class Dataset:
             return column
         return pl.Series(name, self.numbers(name)).fill_nan(None).cast(dtype)
 
-    def subset(self, keep: Bools) -> "Dataset":
+    def subset(self, keep: Bools) -> Dataset:
         """Some rows, whose columns mean what they mean in all."""
         part = self.filter(keep)
         if part is not self:
             part._part_of = self, keep
         return part
 
-    def filter(self, keep: Bools) -> "Dataset":
+    def filter(self, keep: Bools) -> Dataset:
         """As if the other rows were not there, so a stray word among them does no harm."""
         if keep.all():
             return self

@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
+lazy import duckdb
+lazy import pyarrow as pa
 
 from pigou.data.headers import MOST_TITLE_ROWS, column_names, header_row, without_empty_rows
 from pigou.errors import InputError
@@ -34,9 +36,6 @@ def _open(path: Path, encoding: str) -> IO[str]:
 
 
 def read_delimited(path: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
-    import duckdb
-    import pyarrow as pa
-
     try:
         if encoding is None:
             yield from _read(path)
@@ -81,8 +80,6 @@ def _layout(path: Path) -> tuple[str, int, list[str]]:
 
 
 def _read(path: Path) -> Iterator[pl.DataFrame]:
-    import duckdb
-
     separator, skip, names = _layout(path)
     # One column more than the header has catches a row with too many cells.
     columns = {f"c{k}": "VARCHAR" for k in range(len(names) + 1)}

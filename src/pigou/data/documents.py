@@ -3,14 +3,12 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
 from pigou.data.writing import whole_file
 from pigou.errors import InputError
-
-Saved = TypeVar("Saved")
 
 
 def write_document(path: Path, kind: str, version: int, body: dict[str, Any]) -> None:
@@ -20,7 +18,7 @@ def write_document(path: Path, kind: str, version: int, body: dict[str, Any]) ->
         draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def read_document(
+def read_document[Saved](
     path: Path,
     kind: str,
     version: int,

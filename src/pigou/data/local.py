@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+lazy import duckdb
+lazy import pyarrow as pa
 
 from pigou.arrays import add_up
 from pigou.data.cells import as_text, interpret, is_text
@@ -78,9 +80,6 @@ class Local:
 
     def _regrouped(self, columns: list[str], together: str) -> pl.LazyFrame:
         """DuckDB sorts the rows by group, spilling to disk. It ignores case, so sees no names."""
-        import duckdb
-        import pyarrow as pa
-
         names = {f"c{k}": name for k, name in enumerate([GROUP, ROW, *columns])}
 
         def plain(frame: pl.DataFrame) -> Any:

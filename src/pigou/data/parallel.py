@@ -5,32 +5,29 @@ import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import TypeVar
 
-Item = TypeVar("Item")
-Out = TypeVar("Out")
+lazy import loky
+lazy import psutil
 
 _WORKER_BYTES = 600e6
 _ONE_THREAD = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def spare_bytes() -> float:
-    import psutil
-
     return float(0.8 * psutil.virtual_memory().available)
 
 
-def on_threads(function: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
+def on_threads[Item, Out](function: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
     """For work in Polars, which lets go of the interpreter's lock."""
     threads = min(os.cpu_count() or 1, 8)
     with ThreadPoolExecutor(threads) as pool:
         yield from _in_order(pool, function, items, threads)
 
 
-def in_processes(function: Callable[[Item], Out], items: Sequence[Item]) -> Iterator[Out]:
+def in_processes[Item, Out](
+    function: Callable[[Item], Out], items: Sequence[Item]
+) -> Iterator[Out]:
     """For NumPy on small arrays, which threads do not speed up. See `LOKY_MAX_CPU_COUNT`."""
-    import loky
-
     workers = min(loky.cpu_count(), len(items), int(spare_bytes() // _WORKER_BYTES))
     if workers < 2:
         yield from map(function, items)
@@ -48,7 +45,7 @@ def in_processes(function: Callable[[Item], Out], items: Sequence[Item]) -> Iter
         raise
 
 
-def _in_order(
+def _in_order[Item, Out](
     pool: Executor, function: Callable[[Item], Out], items: Iterable[Item], workers: int
 ) -> Iterator[Out]:
     running = deque[Future[Out]]()

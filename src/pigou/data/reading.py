@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+lazy import duckdb
+lazy import narwhals as nw
 
 from pigou.data.dataset import Dataset
 from pigou.data.delimited import read_delimited
@@ -132,8 +134,6 @@ def chunks(scan: pl.LazyFrame, name: str) -> Iterator[pl.DataFrame]:
 
 
 def _read_relation(relation: Any) -> Iterator[pl.DataFrame]:
-    import duckdb
-
     if len(set(relation.columns)) < len(relation.columns):
         raise InputError("the data repeats a column name. Rename one.")
     # Polars has no type for an interval with months in it.
@@ -152,8 +152,6 @@ def _read_relation(relation: Any) -> Iterator[pl.DataFrame]:
 def _read_frame(data: object) -> Dataset:
     if isinstance(data, pl.DataFrame):
         return Dataset(data, FRAME)
-    import narwhals as nw
-
     try:
         frame = nw.from_native(data, pass_through=True)
     except nw.exceptions.DuplicateError as error:

@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+lazy from pyspark import StorageLevel
+lazy from pyspark.sql import functions
+lazy from pyspark.sql.types import StringType, StructField, StructType
 
 from pigou.arrays import add_up
 from pigou.data.dataset import Dataset
@@ -28,13 +31,11 @@ class _Refusal:
 
     error: InputError
 
-    def __add__(self, other: object) -> "_Refusal":
+    def __add__(self, other: object) -> _Refusal:
         return self
 
 
 def _column(name: str) -> Any:
-    from pyspark.sql import functions
-
     return functions.col(f"`{name.replace('`', '``')}`")
 
 
@@ -44,9 +45,6 @@ def head_of(frame: Any) -> Dataset:
 
 class Spark:
     def __init__(self, frame: Any, columns: Sequence[str], together: str | None) -> None:
-        from pyspark import StorageLevel
-        from pyspark.sql import functions
-
         frame = frame.select(*map(_column, columns))
         frame = frame.withColumn(ROW, functions.monotonically_increasing_id())
         if together is not None:
@@ -121,7 +119,6 @@ def _unpacked(packed: Iterable[bytes]) -> Any:
 
 def with_text_column(frame: Any, name: str, values: Callable[[Dataset], pl.Series]) -> Any:
     """The Spark frame with one more column, worked out on the executors when it is asked for."""
-    from pyspark.sql.types import StringType, StructField, StructType
 
     def extended(batches: Iterable[Any]) -> Iterator[Any]:
         for batch in batches:

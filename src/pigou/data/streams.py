@@ -9,12 +9,13 @@ import polars as pl
 
 from pigou.arrays import Each
 from pigou.data.cells import is_text
-from pigou.data.dataset import Dataset, Sum
+from pigou.data.dataset import Dataset
 from pigou.data.engines import ROW, Engine
 from pigou.data.local import Local
 from pigou.data.reading import joined, library_of, read_batches
 from pigou.errors import InputError
 from pigou.expressions import parse
+lazy from pigou.data.spark import Spark, head_of
 
 # The same on every machine, so that a seed gives the same answer on all.
 STREAM_ABOVE = 2.5e9
@@ -51,23 +52,19 @@ class Source:
     def head(self) -> Dataset:
         """The columns, with no rows."""
         if self.on_spark:
-            from pigou.data.spark import head_of
-
             if (self.encoding, self.sheet) != (None, None):
                 raise InputError("--encoding and --sheet apply only to files. Leave them out.")
             return head_of(self.data)
         first = next(read_batches(self.data, self.encoding, self.sheet))
         return Dataset(first.frame.clear(), first.name, first.library, labels=first.labels)
 
-    def stream(self, columns: Sequence[str], together: str | None, where: str | None) -> "Stream":
+    def stream(self, columns: Sequence[str], together: str | None, where: str | None) -> Stream:
         """Rows that share a value of `together` come in one batch."""
         filtered = parse(where).columns if where else ()
         for name in filtered:
             self.head.column(name)
         names = [name for name in self.head.frame.columns if name in (*columns, *filtered)]
         if self.on_spark:
-            from pigou.data.spark import Spark
-
             return Stream(Spark(self.data, names, together), self.head, names, where)
         batches = partial(read_batches, self.data, self.encoding, self.sheet)
         engine = Local(self.data, batches, self.head.name, names, together)
@@ -106,7 +103,7 @@ class Stream:
     def __len__(self) -> int:
         return self.rows
 
-    def total(self, function: Callable[[Dataset], Sum], columns: Sequence[str] = ()) -> Sum:
+    def total[Sum](self, function: Callable[[Dataset], Sum], columns: Sequence[str] = ()) -> Sum:
         """The function is given no empty batch. It gets these columns, or by default all."""
         head, where = self.head, self.where
 

@@ -22,7 +22,7 @@ class Tally:
     complete: bool = True
 
     @classmethod
-    def of(cls, columns: Sequence[pl.Series], rows: Ints | None = None) -> "Tally":
+    def of(cls, columns: Sequence[pl.Series], rows: Ints | None = None) -> Tally:
         frame = keyed(columns)
         if rows is None and len(columns) == 1:  # much the quicker
             counted = frame.to_series().value_counts()
@@ -34,7 +34,7 @@ class Tally:
             .agg(*counts)
         )
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         if not self.complete:
             return self
         both = pl.concat([self.frame, other.frame]).group_by(self.frame.columns[:-2])

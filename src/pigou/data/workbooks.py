@@ -5,6 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+lazy import fastexcel
+lazy import pyreadstat
+lazy from xlsxwriter import Workbook
 
 from pigou.data.dataset import Dataset
 from pigou.data.headers import MOST_TITLE_ROWS, column_names, header_row, without_empty_rows
@@ -27,8 +30,6 @@ def _tidied(column: pl.Series) -> pl.Series:
 
 
 def read_excel(path: Path, sheet: str | None) -> Dataset:
-    import fastexcel
-
     logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
     try:
         book = fastexcel.read_excel(path)
@@ -68,8 +69,6 @@ def _choose_sheet(book: Any, path: Path, sheet: str | None) -> str:
 
 def read_labelled(path: Path, encoding: str | None) -> Dataset:
     """Extended and user-defined missing codes come back as missing."""
-    import pyreadstat
-
     reader: Any = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
     try:
         frame, about = reader(str(path), output_format="polars", encoding=encoding)
@@ -100,8 +99,6 @@ def write_workbook(frame: pl.DataFrame, path: Path, labels: dict[str, Any]) -> N
     if path.suffix.lower() == ".xlsx":
         _write_excel(frame, path)
         return
-    import pyreadstat
-
     writer: Any = pyreadstat.write_dta if path.suffix.lower() == ".dta" else pyreadstat.write_sav
     try:
         writer(frame, str(path), variable_value_labels=labels or None)
@@ -110,8 +107,6 @@ def write_workbook(frame: pl.DataFrame, path: Path, labels: dict[str, Any]) -> N
 
 
 def _write_excel(frame: pl.DataFrame, path: Path) -> None:
-    from xlsxwriter import Workbook
-
     if frame.height > _MOST_SHEET_ROWS:
         raise InputError(f"a sheet holds {_MOST_SHEET_ROWS:,} rows. Write a .csv file instead.")
     options = {"nan_inf_to_errors": True, "remove_timezone": True, "constant_memory": True}

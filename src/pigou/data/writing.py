@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+lazy import narwhals as nw
+lazy from pyarrow.parquet import ParquetWriter
 
 from pigou.data.dataset import Dataset
 from pigou.data.files import files_named
@@ -22,8 +24,6 @@ _WORKBOOKS = (".xlsx", ".dta", ".sav")
 def to_native(frame: pl.DataFrame, library: str) -> Any:
     if library == "polars":
         return frame
-    import narwhals as nw
-
     return nw.from_arrow(frame.to_arrow(), backend=nw.Implementation(library)).to_native()  # type: ignore[arg-type]
 
 
@@ -79,8 +79,6 @@ def write_batches(batches: Iterator[Dataset], path: Path) -> None:
         return
     with whole_file(path) as draft, draft.open("wb") as file:
         if path.suffix.lower() == ".parquet":
-            from pyarrow.parquet import ParquetWriter
-
             with ParquetWriter(file, first.head(0).to_arrow().schema) as writer:
                 for frame in chain([first], frames):
                     writer.write_table(frame.to_arrow())
@@ -94,8 +92,6 @@ def with_column(data: object, rows: Dataset, column: pl.Series) -> Any:
     """The user's own frame, its index and types untouched, with one more column."""
     if rows.library == "polars":
         return rows.frame.with_columns(column)
-    import narwhals as nw
-
     frame: Any = nw.from_native(data, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return to_native(rows.frame.with_columns(column), rows.library)

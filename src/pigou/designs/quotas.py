@@ -21,7 +21,7 @@ class Wheel:
     arms: Ints  # each group's, before the turn
 
     @classmethod
-    def of(cls, shares: Floats) -> "Wheel":
+    def of(cls, shares: Floats) -> Wheel:
         for tolerance in (1e-9, 1e-3):
             for groups in range(2, MOST_GROUPS + 1):
                 counts = np.round(shares * groups).astype(int)

@@ -27,7 +27,7 @@ class Assigned:
     weightless: int
 
     @classmethod
-    def read(cls, data: Dataset, roles: Experiment, arms: Arms, strata: Strata) -> "Assigned":
+    def read(cls, data: Dataset, roles: Experiment, arms: Arms, strata: Strata) -> Assigned:
         if roles.rewards:
             arm, outcome = np.zeros(len(data), np.int64), np.zeros(len(data))
         else:
@@ -66,7 +66,7 @@ class Census(Additive):
     weightless: int
 
     @classmethod
-    def of(cls, batch: Assigned, strata: int, arms: int) -> "Census":
+    def of(cls, batch: Assigned, strata: int, arms: int) -> Census:
         answered = ~np.isnan(batch.outcome)
         whole = answered.all()
         cell = batch.stratum * arms + batch.arm if strata > 1 else batch.arm

@@ -11,7 +11,6 @@ from scipy import special
 
 from pigou.arrays import Bools, Each, Extent, Floats, Groups, Ints, group_sums, ratio
 from pigou.data import Dataset, Stream, Table
-from pigou.data.dataset import Sum
 from pigou.data.tally import Tally, places
 from pigou.errors import InputError, NeedsRowsError
 from pigou.experiment import held
@@ -55,7 +54,7 @@ class _Columns:
     used: Bools
 
     @classmethod
-    def read(cls, data: Dataset, roles: Experiment) -> "_Columns":
+    def read(cls, data: Dataset, roles: Experiment) -> _Columns:
         inputs = np.array([data.numbers(name) for name in roles.treatments])
         outcome, given = data.numbers(roles.outcome), ~np.isnan(inputs).any(axis=0)
         answered = given & ~np.isnan(outcome)
@@ -105,7 +104,7 @@ class DoseSample:
             raise NeedsRowsError(f"{user} needs all rows at once. {remedy}")
         return self._rows
 
-    def total(self, function: Callable[[DosedRows], Sum]) -> Sum:
+    def total[Sum](self, function: Callable[[DosedRows], Sum]) -> Sum:
         if self._rows is not None:
             return function(self._rows)
         encode = self.encode

@@ -7,7 +7,6 @@ import numpy as np
 
 from pigou.arrays import Bools, Each, Ints, draw_salt, scramble
 from pigou.data import Dataset, Stream
-from pigou.data.dataset import Sum
 from pigou.data.streams import set_aside
 from pigou.experiment.strata import unit_keys
 
@@ -22,7 +21,7 @@ class Lottery:
     salt: int
 
     @classmethod
-    def over(cls, stream: Stream, cluster: str | None, seed: int) -> "Lottery":
+    def over(cls, stream: Stream, cluster: str | None, seed: int) -> Lottery:
         rows = min(MOST_ROWS, _MOST_CELLS // len(stream.columns))
         return cls(cluster, rows / len(stream), draw_salt(np.random.default_rng([seed, 2])))
 
@@ -33,7 +32,7 @@ class Lottery:
         return scramble(keys, self.salt) <= np.uint64(min(int(self.chance * 2**64), 2**64 - 1))
 
 
-def survey(
+def survey[Sum](
     stream: Stream, count: Callable[[Dataset], Sum], drawn: Callable[[Dataset], Bools]
 ) -> tuple[Sum, Dataset, list[str]]:
     """In one pass: a sum over all rows, the rows drawn, and the columns with a missing value."""

@@ -27,7 +27,7 @@ def several(given: Any) -> tuple[Any, ...]:
 def number(given: object, option: str) -> float:
     try:
         value = float(given)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         value = math.nan
     if not math.isfinite(value):
         raise InputError(f'{option} needs a number, not "{given}".')

@@ -124,11 +124,11 @@ class Record:
         write_document(Path(path), FORMAT, VERSION, body)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Record":
+    def load(cls, path: str | os.PathLike[str]) -> Record:
         return read_document(Path(path), FORMAT, VERSION, cls._from_body)
 
     @classmethod
-    def _from_body(cls, body: dict[str, Any]) -> "Record":
+    def _from_body(cls, body: dict[str, Any]) -> Record:
         given: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in body["settings"].items()
         }

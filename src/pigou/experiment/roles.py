@@ -171,13 +171,13 @@ class Experiment:
         names += [name for name in single if isinstance(name, str)]
         return self._source.stream(names, self.cluster, self._where)
 
-    def without_data(self) -> "Experiment":
+    def without_data(self) -> Experiment:
         """The roles alone, which are light enough to send to another machine."""
         roles = copy(self)
         roles._source, roles.data = None, Dataset(self.data.frame.clear(), self.data.name)
         return roles
 
-    def loaded(self, refusal: NeedsRowsError) -> "Experiment":
+    def loaded(self, refusal: NeedsRowsError) -> Experiment:
         """In memory after all, unless streaming was asked for or the data would not fit."""
         whole = (
             self._source.load(parallel.spare_bytes()) if self._source and self._may_load else None

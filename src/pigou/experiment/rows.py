@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,6 @@ from pigou.data import Dataset
 from pigou.expressions import Expression, evaluate
 
 BATCH_ROWS = 65_536
-
-Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -56,14 +54,14 @@ class Rows:
     def units(self) -> Groups:
         return Groups(self.unit, len(self)) if self.blocked else self.clusters
 
-    def remembered(self, key: object, work: Callable[[], Kept]) -> Kept:
+    def remembered[Kept](self, key: object, work: Callable[[], Kept]) -> Kept:
         """Work on these rows that several sums or passes share is done once."""
         memory = self.__dict__.setdefault("_memory", {})
         if key not in memory:
             memory[key] = work()
         return memory[key]
 
-    def once(self, function: Callable[["Rows"], Kept]) -> Kept:
+    def once[Kept](self, function: Callable[[Rows], Kept]) -> Kept:
         """What is remembered refers back to the rows, and so would wait for the collector."""
         found = function(self)
         self.__dict__.pop("_memory", None)
@@ -74,20 +72,20 @@ class Rows:
         """The outcome, less the cost of the row's own arm."""
         return self.outcome - pick(self.cost, self.arm)
 
-    def with_net(self, outcome: Floats) -> "Rows":
+    def with_net(self, outcome: Floats) -> Rows:
         return replace(self, outcome=outcome, cost=np.broadcast_to(0.0, self.cost.shape))
 
     def shows(self, arm: Ints | int) -> Bools:
         """Whether each row shows this arm's outcome. Ready-made rewards show every arm's."""
         return (self.arm == arm) | (self.rewards is not None)
 
-    def take(self, index: Ints | slice) -> "Rows":
+    def take(self, index: Ints | slice) -> Rows:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(
             self, **{k: _take(v, index) for k, v in values.items() if hasattr(v, "shape")}
         )
 
-    def batches(self, count: int | None = None) -> Iterator["Rows"]:
+    def batches(self, count: int | None = None) -> Iterator[Rows]:
         """Whole units, in batches of about equal size: by default, small enough for the cache."""
         count = count or -(-len(self) // BATCH_ROWS)
         if count <= 1:

@@ -10,7 +10,6 @@ import polars as pl
 
 from pigou.arrays import Floats, Ints, add_up
 from pigou.data import Table
-from pigou.data.dataset import Sum
 from pigou.data.tally import Tally
 from pigou.errors import InputError, NeedsRowsError, listing
 from pigou.experiment.arms import Arms
@@ -52,7 +51,7 @@ class Sample:
     def batches(self) -> list[Rows]:
         return list(self.rows.batches())
 
-    def total(self, function: Callable[[Rows], Sum]) -> Sum:
+    def total[Sum](self, function: Callable[[Rows], Sum]) -> Sum:
         held = add_up(map(function, track(self.batches, "batches", len(self.batches))))
         return add_up([held, self.rest and self.rest(function)])
 
@@ -61,7 +60,7 @@ class Sample:
         sums = self.total(lambda rows: np.append(rows.weight @ values(rows), rows.weight.sum()))
         return (sums[:-1] / sums[-1]).squeeze()
 
-    def mapped(self, change: Callable[[Rows], Rows]) -> "Sample":
+    def mapped(self, change: Callable[[Rows], Rows]) -> Sample:
         rest = self.rest
 
         def changed(function: Callable[[Rows], Any]) -> Any:

@@ -35,7 +35,7 @@ class Strata:
     labels: dict[str, dict[Any, str]]
 
     @classmethod
-    def read(cls, table: Table, cuts: Cuts) -> "Strata":
+    def read(cls, table: Table, cuts: Cuts) -> Strata:
         if not cuts:
             return cls(cuts, pl.DataFrame(), {})
         tally = table.total(lambda data: Tally.of(_keys(data, cuts), data.rows), list(cuts))

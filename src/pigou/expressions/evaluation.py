@@ -111,7 +111,7 @@ class _Compiler:
                 join = pl.all_horizontal if isinstance(joiner, ast.And) else pl.any_horizontal
                 return join(map(self.truth, values)), _TRUTH
             case ast.Compare(left=left, ops=ops, comparators=rights):
-                links = map(self.compare, [left, *rights], ops, rights)
+                links = map(self.compare, [left, *rights[:-1]], ops, rights, strict=True)
                 return reduce(operator.and_, links), _TRUTH
             case ast.IfExp(test=test, body=body, orelse=orelse):
                 yes, no, kind = self.alike(body, orelse)

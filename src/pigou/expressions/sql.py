@@ -71,7 +71,7 @@ class _Writer:
             case ast.BoolOp(op=joiner, values=values):
                 return f"({_SYMBOLS[type(joiner)].join(map(self.truth, values))})"
             case ast.Compare(left=left, ops=ops, comparators=rights):
-                links = list(map(self.compare, [left, *rights], ops, rights))
+                links = list(map(self.compare, [left, *rights[:-1]], ops, rights, strict=True))
                 return links[0] if len(links) == 1 else f"({' AND '.join(links)})"
         branches = []
         while isinstance(node, ast.IfExp):

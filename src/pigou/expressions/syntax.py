@@ -80,7 +80,7 @@ def _parse_alone(text: str) -> tuple[ast.expr, dict[str, str]]:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(_QUOTED.sub(stand_in, text).strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         raise InputError(f"cannot read the expression `{text}`. {_GRAMMAR}") from None
     return tree, stand_ins
 

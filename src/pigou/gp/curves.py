@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.interpolate import CubicSpline
 
 from pigou.arrays import Floats
 
@@ -16,8 +17,6 @@ class Curves:
     """Curves known on a fine grid, one a row, and cubic between its points."""
 
     def __init__(self, grid: Floats, values: Floats) -> None:
-        from scipy.interpolate import CubicSpline
-
         self._spline = CubicSpline(grid, values, axis=-1)
 
     @cached_property

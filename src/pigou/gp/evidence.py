@@ -29,7 +29,7 @@ class Noise:
     shared: Floats | None = None
 
     @classmethod
-    def dense(cls, covariance: Floats) -> "Noise":
+    def dense(cls, covariance: Floats) -> Noise:
         spectrum, axes = np.linalg.eigh(covariance)
         least = max(spectrum[0], 1e-12 * spectrum[-1])
         shared = axes * np.sqrt(np.maximum(spectrum - least, 0))
@@ -58,7 +58,7 @@ class Layout:
     exact: bool
 
     @classmethod
-    def of(cls, inputs: Floats, most_exact: int = 0) -> "Layout":
+    def of(cls, inputs: Floats, most_exact: int = 0) -> Layout:
         low, ranges = inputs.min(axis=0), np.ptp(inputs, axis=0)
         nodes = _NODES[inputs.shape[1] - 1]
         if len(inputs) <= max(most_exact, 1.5 * nodes ** len(low)):
@@ -96,7 +96,7 @@ class Evidence:
     @classmethod
     def of_estimates(
         cls, inputs: Floats, values: Floats, noise: Noise, prior: Prior, outcome_sd: float
-    ) -> "Evidence":
+    ) -> Evidence:
         """From noisy values of the curve at distinct inputs."""
         layout = Layout.of(inputs, _MOST_EXACT if prior.fixed else 0)
         white = noise.whiten(
@@ -115,7 +115,7 @@ class Evidence:
     @classmethod
     def of_columns(
         cls, layout: Layout, white: Floats, outcome_sd: float, signal_share: float = 1.0
-    ) -> "Evidence":
+    ) -> Evidence:
         size = len(layout.points)
         loading, trend, values = white[:, :size], white[:, size:-1], white[:, -1]
         return cls(layout, loading, trend, values, outcome_sd, signal_share)

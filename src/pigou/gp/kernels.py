@@ -18,10 +18,10 @@ class Kernel(ABC):
     @abstractmethod
     def __call__(self, a: Floats, b: Floats) -> Floats: ...
 
-    def __add__(self, other: "Kernel") -> "Kernel":
+    def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other)
 
-    def __mul__(self, other: "Kernel | float") -> "Kernel":
+    def __mul__(self, other: Kernel | float) -> Kernel:
         return Product(self, other if isinstance(other, Kernel) else Constant(float(other)))
 
     __rmul__ = __mul__

@@ -15,7 +15,7 @@ class Nystrom:
     rotation: Floats
 
     @classmethod
-    def fit(cls, kernel: Kernel, landmarks: Floats, rank: int | None = None) -> "Nystrom":
+    def fit(cls, kernel: Kernel, landmarks: Floats, rank: int | None = None) -> Nystrom:
         """Exact at the landmarks, unless only the `rank` strongest directions are kept."""
         spectrum, axes = np.linalg.eigh(kernel(landmarks, landmarks))
         kept = np.flatnonzero(spectrum > 1e-7 * spectrum[-1])[::-1][:rank]

@@ -64,7 +64,7 @@ class Posterior:
         self._gain = signals[:, None] ** 2 / variance  # kernels x signals x contrasts
         self._live = np.flatnonzero(weight.sum(axis=1)).tolist()
 
-    def variants(self) -> dict[str, "Posterior"]:
+    def variants(self) -> dict[str, Posterior]:
         """Under nearby priors: half or twice what is fixed, and each half of what is averaged."""
         out = {}
         for name, side in (("shorter", 0), ("longer", 1)):

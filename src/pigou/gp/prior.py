@@ -78,7 +78,7 @@ class Prior:
     def signals(self, outcome_sd: float) -> Floats:
         return SIGNALS * outcome_sd if self.signal_sd is None else np.array([self.signal_sd])
 
-    def stretched(self, factor: float) -> "Prior":
+    def stretched(self, factor: float) -> Prior:
         assert self.length_scale is not None
         return replace(self, length_scale=tuple(factor * np.atleast_1d(self.length_scale)))
 

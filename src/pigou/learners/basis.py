@@ -64,7 +64,7 @@ class Basis:
     terms: tuple[_Number | _Category, ...]
 
     @classmethod
-    def fit(cls, features: Floats, categorical: tuple[bool, ...], curved: bool = True) -> "Basis":
+    def fit(cls, features: Floats, categorical: tuple[bool, ...], curved: bool = True) -> Basis:
         """Categories must be numbered from the commonest; the rarest get no indicator."""
         allowance = _COLUMN_BUDGET // max(len(categorical), 1)
         bumps = min(_MOST_BUMPS, max(allowance - 1, 0)) if curved else 0

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
+lazy from sklearn.linear_model import LinearRegression
 
 from pigou.arrays import Floats, Ints
 from pigou.learners.basis import Basis
@@ -52,7 +53,6 @@ def effect_learner(
         return lambda: Shrunk(basis)
     linear = Basis.fit(features[::step], categorical, curved=False)
     if learner == "series":
-        from sklearn.linear_model import LinearRegression
 
         def powers(x: Floats) -> Floats:
             return np.hstack([linear(x) ** degree for degree in range(1, 5)])

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 from scipy import special
+lazy from sklearn.linear_model import LogisticRegression
 
 from pigou.arrays import Floats, Ints
 from pigou.learners.basis import Basis
@@ -37,7 +38,7 @@ class Logistic:
         chances = self.predict(features, 0 * arm)
         return (np.eye(chances.shape[1])[arm] - chances).T * weight @ self._design(features)
 
-    def refined(self, some: Votes, gradient: Callable[["Logistic"], Floats]) -> "Logistic":
+    def refined(self, some: Votes, gradient: Callable[[Logistic], Floats]) -> Logistic:
         """From a fit on `some` rows, weighted to stand for all, to the fit on all: Newton's steps.
 
         The error of a fit on a sample would pass into the estimate, and no variance allows for it.
@@ -61,8 +62,6 @@ class Logistic:
 
 def fit_logistic(votes: Votes, categorical: tuple[bool, ...], fold: Ints) -> Logistic:
     """Every fold's complement must hold every arm."""
-    from sklearn.linear_model import LogisticRegression
-
     features, arm, weight = votes
     basis = Basis.fit(features, categorical)
     design, coefficients = basis(features), []

@@ -25,7 +25,7 @@ class ProcessBasis:
     @classmethod
     def fit(
         cls, features: Floats, categorical: tuple[bool, ...], rng: np.random.Generator
-    ) -> "ProcessBasis":
+    ) -> ProcessBasis:
         linear = Basis.fit(features, categorical, curved=False)
         count = min(_LANDMARKS, len(features))
         landmarks = linear(features[rng.choice(len(features), count, replace=False)])

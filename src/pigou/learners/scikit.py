@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from sklearn import clone
+lazy from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+lazy from sklearn.utils.validation import has_fit_parameter
 
 from pigou.arrays import Floats, Ints
 from pigou.learners.basis import Basis
@@ -13,8 +16,6 @@ _ROWS_A_TREE = 10_000
 
 
 def _named_regressor(name: str, rows: int, columns: int) -> Any:
-    from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
-
     if name == "boosting":
         return HistGradientBoostingRegressor(max_depth=3, learning_rate=0.05, min_samples_leaf=20)
     # A tree's cost stops growing with the rows, and grows slowly with the columns.
@@ -41,9 +42,6 @@ class Regressors:
 
 def fresh_copy(regressor: Any, x: Floats, y: Floats, weight: Floats, seed: int) -> Any:
     """A fitted copy, or a named model: seeded unless it has a seed, and weighted if it can be."""
-    from sklearn import clone
-    from sklearn.utils.validation import has_fit_parameter
-
     named = isinstance(regressor, str)
     regressor = _named_regressor(regressor, *x.shape) if named else regressor
     settings = regressor.get_params().items()

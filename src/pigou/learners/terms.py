@@ -60,7 +60,7 @@ class Terms:
     products: tuple[tuple[int, ...], ...]  # in order of degree
 
     @classmethod
-    def fit(cls, features: Floats, categorical: tuple[bool, ...], units: int) -> "Terms":
+    def fit(cls, features: Floats, categorical: tuple[bool, ...], units: int) -> Terms:
         main, minor = [], []
         for column, values in enumerate(features.T):
             present = np.sort(values)[: len(values) - np.isnan(values).sum()]

@@ -87,7 +87,7 @@ class Cells:
         return [pl.Series(column.codes(rows), dtype=pl.Int32) for column in self._columns]
 
     @classmethod
-    def named(cls, sample: Sample, cuts: Mapping[str, Sequence[float]]) -> "Cells":
+    def named(cls, sample: Sample, cuts: Mapping[str, Sequence[float]]) -> Cells:
         columns = []
         for covariate in describe_covariates(sample.table, list(cuts)):
             if points := cuts[covariate.name]:
@@ -98,7 +98,7 @@ class Cells:
         return cls(sample, columns)
 
     @classmethod
-    def chosen(cls, sample: Sample) -> "Cells":
+    def chosen(cls, sample: Sample) -> Cells:
         """Up to about 16, from the first covariates, without looking at outcomes."""
         rows = sample.rows
         usable = [j for j in splittable(sample)[0] if len(np.unique(rows.covariates[:, j])) > 1]

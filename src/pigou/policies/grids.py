@@ -20,7 +20,7 @@ class Grid:
     questions: Bools  # questions x cells
 
     @classmethod
-    def fit(cls, covariate: Covariate, ordered: Floats, parts: int) -> "Grid":
+    def fit(cls, covariate: Covariate, ordered: Floats, parts: int) -> Grid:
         """`ordered` is the covariate's values, sorted, with the missing ones last."""
         present = ordered[: np.searchsorted(ordered, np.nan)]
         missing = len(present) < len(ordered) or covariate.gappy

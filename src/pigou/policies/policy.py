@@ -19,6 +19,7 @@ from pigou.experiment.arms import label_numbers
 from pigou.expressions import Expression, evaluate, parse
 from pigou.expressions.sql import quote, to_sql
 from pigou.policies.rule import Rule
+lazy from pigou.data.spark import head_of, with_text_column
 
 FORMAT, VERSION = "pigou policy", 1
 MOST_BYTES = 10_000_000
@@ -44,7 +45,7 @@ class Policy:
     definitions: dict[str, str]
 
     @classmethod
-    def of(cls, rule: Rule, rows: Rows) -> "Policy":
+    def of(cls, rule: Rule, rows: Rows) -> Policy:
         rule = rule.labelled(rows)
         types = {name: rows.data.column(name).dtype for name in rule.expression.columns}
         kinds = {
@@ -67,8 +68,8 @@ class Policy:
         write_document(Path(path), FORMAT, VERSION, body)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Policy":
-        def build(body: dict[str, Any]) -> "Policy":
+    def load(cls, path: str | os.PathLike[str]) -> Policy:
+        def build(body: dict[str, Any]) -> Policy:
             arms = tuple(arm.strip() for arm in body["arms"])
             policy = cls(body["rule"], arms, dict(body["columns"]), dict(body["definitions"]))
             names = policy._expression.columns
@@ -97,8 +98,6 @@ class Policy:
     def apply(self, data: object, column: str = "arm") -> Any:
         """The data, in its own frame library, with each row's arm in one more column."""
         if library_of(data) == "pyspark":
-            from pigou.data.spark import head_of, with_text_column
-
             check_new_column(head := head_of(data), column)
             self.labels(head)
             return with_text_column(data, column, self.labels)

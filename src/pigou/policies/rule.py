@@ -28,13 +28,13 @@ class Rule:
     definitions: tuple[tuple[str, str], ...] = ()
 
     @classmethod
-    def always(cls, arm: int, arms: Arms) -> "Rule":
+    def always(cls, arm: int, arms: Arms) -> Rule:
         if arm == 0 or len(arms) == 2:
             return cls("everybody" if arm else "nobody", arms)
         return cls(write_value(arms.labels[arm]), arms)
 
     @classmethod
-    def either(cls, condition: str, yes: int, no: int, arms: Arms) -> "Rule":
+    def either(cls, condition: str, yes: int, no: int, arms: Arms) -> Rule:
         if len(arms) == 2 and yes:
             return cls(condition, arms)
         first, second = (write_value(arms.labels[arm]) for arm in (yes, no))
@@ -70,7 +70,7 @@ class Rule:
             )
         return values.to_numpy().astype(np.int64)
 
-    def labelled(self, rows: Rows) -> "Rule":
+    def labelled(self, rows: Rows) -> Rule:
         """The same rule, with the arm's label for its value."""
         first, labels = rows.take(slice(1)), [write_value(label) for label in self.arms.labels]
         if not self.expression.columns:
@@ -82,7 +82,7 @@ class Rule:
         return Rule(f"{labels[1]} if {condition} else {labels[0]}", self.arms, self.definitions)
 
     @staticmethod
-    def columns_in(rules: Iterable["Rule | str"]) -> list[str]:
+    def columns_in(rules: Iterable[Rule | str]) -> list[str]:
         """The columns that some rules read, known before their arms are."""
         whole = (rule if isinstance(rule, Rule) else Rule(rule, Arms(())) for rule in rules)
         return [name for rule in whole for name in rule.expression.columns]

@@ -26,8 +26,8 @@ class Split:
 
     feature: int
     threshold: int
-    left: "Tree"
-    right: "Tree"
+    left: Tree
+    right: Tree
 
 
 Tree = Leaf | Split

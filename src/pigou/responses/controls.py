@@ -20,7 +20,7 @@ class Controls:
     covariates: tuple[tuple[int, Covariate, float], ...]  # each with its place and its mean
 
     @classmethod
-    def of(cls, sample: DoseSample, adjusting: bool) -> "Controls":
+    def of(cls, sample: DoseSample, adjusting: bool) -> Controls:
         described = enumerate(zip(sample.covariates, sample.covariate_means, strict=True))
         kept = tuple((j, c, mean) for j, (c, mean) in described if adjusting and mean == mean)
         controls = cls(sample.strata * (sample.strata > 1), kept)

@@ -58,7 +58,7 @@ class DoseSums:
     controls: Callable[[DosedRows], Floats]
 
     @classmethod
-    def of(cls, sample: DoseSample, controls: Controls) -> "DoseSums":
+    def of(cls, sample: DoseSample, controls: Controls) -> DoseSums:
         centres, centre, count = sample.centres, sample.outcome_mean, len(sample.centres)
 
         def sums(rows: DosedRows) -> Each:
@@ -68,7 +68,9 @@ class DoseSums:
                 rows.outcome - centre,
                 controls(rows),
             )
-            by_dose = [np.bincount(at, None, count) for at in (dose, dose[rows.clusters.leaders])]
+            by_dose: list[Floats] = [
+                np.bincount(at, None, count) for at in (dose, dose[rows.clusters.leaders])
+            ]
             amounts = (
                 weight,
                 weight**2,
@@ -84,7 +86,7 @@ class DoseSums:
         rows, clusters, mass, mass_squares, outcome, *shifts = by_dose
         # Rounded, so that a dose that is the same in all its rows is printed as it was written.
         digits = 13 - np.ceil(np.log10(sample.high - sample.low)).astype(int)
-        doses = np.array(list(map(np.round, centres.T + shifts / mass, digits))).T
+        doses = np.array(list(map(np.round, centres.T + shifts / mass, digits, strict=True))).T
         variance = squares / sample.n - (total / sample.n) ** 2
         varies = variance > 1e-12 * squares / sample.n
         means, scales = offsets.sum(axis=0)[varies] / mass.sum(), np.sqrt(variance[varies])

@@ -29,7 +29,7 @@ class Objective:
     def __call__(self, m: Any, t: Floats) -> Floats:
         return np.asarray(self.welfare(m, t, self.value), float)
 
-    def nearby(self) -> list["Objective"]:
+    def nearby(self) -> list[Objective]:
         """With a lower and a higher lambda."""
         if self.name == "insurance":
             values = [1 + (self.value - 1) * factor for factor in (0.5, 2)]

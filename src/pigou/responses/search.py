@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from pigou.arrays import Floats
 from pigou.errors import InputError
@@ -59,8 +60,6 @@ class Region:
 
     def maximum(self, function: Callable[[Floats], Floats]) -> Floats:
         """A local search starts from each of the grid's best few points."""
-        from scipy.optimize import minimize
-
         grid, width = self.grid(), self.top - self.low
         values = function(grid)
         height, inputs = np.ptp(values) or 1.0, len(width)

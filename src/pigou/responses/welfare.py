@@ -27,11 +27,11 @@ class Belief:
     def sd(self) -> Floats:
         return np.linalg.norm(self.root, axis=0)
 
-    def __getitem__(self, at: int | slice) -> "Belief":
+    def __getitem__(self, at: int | slice) -> Belief:
         at = slice(at, at + 1 or None) if isinstance(at, int) else at
         return Belief(self.mean[at], self.root[:, at], self.draws[:, at])
 
-    def __sub__(self, other: "Belief") -> "Belief":
+    def __sub__(self, other: Belief) -> Belief:
         return Belief(self.mean - other.mean, self.root - other.root, self.draws - other.draws)
 
     def pointwise(self, level: float) -> Floats:

@@ -7,6 +7,8 @@ level however few comply; the interval is then unbounded, as it must be.
 from collections.abc import Callable
 from dataclasses import dataclass
 
+lazy from scipy.optimize import brentq
+
 from pigou.scores.effects import Effect
 
 
@@ -22,8 +24,6 @@ class Compliers:
 
 def complier_effect(effect_on: Callable[[float, float], Effect], level: float) -> Compliers:
     """`effect_on(a, b)` is the offer's effect on `a x outcome + b x received`."""
-    from scipy.optimize import brentq
-
     take_up, offer = effect_on(0, 1), effect_on(1, 0)
     share = take_up.estimate
     estimate = offer.estimate / share if abs(share) > 1e-12 else None

@@ -22,7 +22,7 @@ class Folds:
     cuts: dict[int, Ints]
 
     @classmethod
-    def deal(cls, rows: Rows, count: int, rng: np.random.Generator) -> "Folds":
+    def deal(cls, rows: Rows, count: int, rng: np.random.Generator) -> Folds:
         salt, first = draw_salt(rng), rows.units.leaders
         hashes, kinds = scramble(rows.key[first], salt), _kind(rows)[first]
         cuts = {}
@@ -47,7 +47,7 @@ class Buckets:
     salt: int | None
 
     @classmethod
-    def deal(cls, sample: Sample, most: int, rng: np.random.Generator) -> "Buckets":
+    def deal(cls, sample: Sample, most: int, rng: np.random.Generator) -> Buckets:
         few = sample.units <= most and sample.rest is None
         return cls(sample.units, None) if few else cls(most, draw_salt(rng))
 

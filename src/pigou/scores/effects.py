@@ -45,7 +45,7 @@ class Effect:
             shortfall = self.most.take(copies).upper(z, self.asymptotic)
         return float(2 * special.ndtr(-np.interp(0, shortfall, z)))
 
-    def recentred(self, other: "Effect") -> "Effect":
+    def recentred(self, other: Effect) -> Effect:
         """The other's estimates with this one's variance, plus the square of the gap between."""
 
         def move(ours: Means, theirs: Means) -> Means:

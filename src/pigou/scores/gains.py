@@ -28,7 +28,7 @@ class Gains:
     leverage: Floats
     size: Floats  # a mean is the weighted total of the values over the total of this
 
-    def reweighted(self, by: Floats) -> "Gains":
+    def reweighted(self, by: Floats) -> Gains:
         return replace(
             self, rows=replace(self.rows, weight=self.rows.weight * by), size=self.size * by
         )
@@ -44,7 +44,7 @@ class Scorer(Protocol):
     def __call__(self, rows: Rows) -> Comparison:
         """Score a batch once, for any number of baselines."""
 
-    def optimistic(self) -> "Scorer":
+    def optimistic(self) -> Scorer:
         """The scorer for upper limits: itself, unless gains are known only up to a range."""
 
 
@@ -64,7 +64,7 @@ class Complete:
     def origin(self) -> float:
         return self.plan.origin
 
-    def optimistic(self) -> "Complete":
+    def optimistic(self) -> Complete:
         return self
 
     def __call__(self, rows: Rows) -> Comparison:
@@ -89,7 +89,7 @@ class ReadyMade:
     def origin(self) -> float:
         return float(self.means[0])
 
-    def optimistic(self) -> "ReadyMade":
+    def optimistic(self) -> ReadyMade:
         return self
 
     def __call__(self, rows: Rows) -> Comparison:
@@ -126,7 +126,7 @@ class Trimmed:
     understates: bool = True
 
     @classmethod
-    def fit(cls, sample: Sample, salt: int) -> "Trimmed":
+    def fit(cls, sample: Sample, salt: int) -> Trimmed:
         weighed = sample
         if sample.experiment.propensity == "estimate":
             zeros = replace(sample, adjust="none").mapped(lambda x: x.with_net(np.zeros(len(x))))
@@ -150,7 +150,7 @@ class Trimmed:
             "outcomes. Choose another --baseline, or add --missing drop."
         )
 
-    def optimistic(self) -> "Trimmed":
+    def optimistic(self) -> Trimmed:
         return replace(self, understates=False)
 
     def __call__(self, rows: Rows) -> Comparison:

@@ -31,7 +31,7 @@ class Means:
     slope: Floats  # of the gain as a whole, which has the skew of costs and effects in it too
 
     @classmethod
-    def student(cls, estimate: Floats, variance: Floats, degrees: float) -> "Means":
+    def student(cls, estimate: Floats, variance: Floats, degrees: float) -> Means:
         """With no skew to guard against."""
         none, level = np.zeros(len(estimate)), np.zeros((2, len(estimate)))
         return cls(estimate, variance, none + degrees, none, none, none, level, level, level)
@@ -40,7 +40,7 @@ class Means:
     def std_error(self) -> Floats:
         return np.sqrt(self.variance)
 
-    def take(self, index: Ints | Bools) -> "Means":
+    def take(self, index: Ints | Bools) -> Means:
         return Means(*(getattr(self, field.name)[..., index] for field in fields(self)))
 
     def lower(self, critical_value: Floats | float, asymptotic: bool = False) -> Floats:

@@ -23,7 +23,7 @@ class Trim:
     quantile: float
 
     @classmethod
-    def fit(cls, sample: Sample, rates: Floats, arm: int, rival: int) -> "Trim":
+    def fit(cls, sample: Sample, rates: Floats, arm: int, rival: int) -> Trim:
         rows = sample.rows
         more, less = (arm, rival) if rates[arm] >= rates[rival] else (rival, arm)
         own = (rows.arm == more) & ~np.isnan(rows.outcome)

@@ -14,6 +14,9 @@ from pigou.scores.effects import Effect, average_effect
 from pigou.verbs.result import DEFAULT_SEED, Result, check_count, check_level, generator, verb
 from pigou.views import Block, Sentence, Table, amount, p_value, percent
 from pigou.views.figures import Intervals, Panel, Row
+lazy from pigou.designs import Procedure
+lazy from pigou.designs.posterior import bayes_effects
+lazy from pigou.designs.redraws import default_redraws, randomisation_p_values
 
 METHODS = ("auto", "difference", "adjusted", "bayes")
 _NAMES = {
@@ -215,8 +218,6 @@ def _estimator(
         return lambda arm: adjusted(arm).recentred(plain(arm))
 
     if method == "bayes":
-        from pigou.designs.posterior import bayes_effects
-
         return bayes_effects
     return difference if method == "difference" else by_scores
 
@@ -231,9 +232,6 @@ def _randomisation_test(
         if count:
             raise InputError("--redraws needs the --design record of a randomised design.")
         return 0, {}
-    from pigou.designs import Procedure
-    from pigou.designs.redraws import default_redraws, randomisation_p_values
-
     count = count or default_redraws(len(record.assignment))
     if not count:
         return 0, {}

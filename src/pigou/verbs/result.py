@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import wraps
 from numbers import Integral
 from pathlib import Path
-from typing import Any, ClassVar, ParamSpec, TypeVar
+from typing import Any, ClassVar
+lazy from importlib.metadata import version
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ from pigou.experiment.options import number, write_call
 from pigou.progress import working
 from pigou.views import Block, Notes, Sentence, render
 from pigou.views.figures import Panel
+lazy from pigou.views import html, plots
 
 DEFAULT_SEED = 0
 PICTURES = (".png", ".svg", ".pdf")
@@ -62,8 +64,6 @@ class Result(ABC):
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
         """A matplotlib figure, saved too if a .png, .svg or .pdf file is named."""
-        from pigou.views import plots
-
         figure = plots.draw(self._panels())
         if path is not None:
             check_suffix(Path(path), PICTURES)
@@ -73,10 +73,6 @@ class Result(ABC):
 
     def report(self, path: str | os.PathLike[str], command: str | None = None) -> None:
         """Write one self-contained HTML page. `command` replaces the call that it shows."""
-        from importlib.metadata import version
-
-        from pigou.views import html, plots
-
         check_suffix(Path(path), (".html", ".htm"))
         finding, *blocks = self._report_blocks()
         assert isinstance(finding, Sentence)
@@ -102,16 +98,10 @@ class Result(ABC):
         return render([*self._blocks(), Notes(self.notes)])
 
     def _repr_html_(self) -> str:
-        from pigou.views import html
-
         return html.fragment([*self._report_blocks(), Notes(self.notes)])
 
 
-Options = ParamSpec("Options")
-Out = TypeVar("Out", bound=Result)
-
-
-def verb(function: Callable[Options, Out]) -> Callable[Options, Out]:
+def verb[**Options, Out: Result](function: Callable[Options, Out]) -> Callable[Options, Out]:
     """Shows progress while the verb runs, and gives its result the call that reproduces it.
 
     What cannot be streamed is tried again in memory.

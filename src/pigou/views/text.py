@@ -22,6 +22,6 @@ def _block(block: Block) -> str:
 def _table(lines: list[Sequence[str]]) -> str:
     first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
     return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, numbers, others)]).rstrip()
+        "  ".join([name.ljust(first), *map(str.rjust, numbers, others, strict=True)]).rstrip()
         for name, *numbers in lines
     )

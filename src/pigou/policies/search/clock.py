@@ -5,14 +5,11 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from numba import config
 
 from pigou.progress import track
 
-Item = TypeVar("Item")
-Out = TypeVar("Out")
 LONG_SECONDS = 60
 
 
@@ -40,7 +37,9 @@ class Clock:
             )
             logging.getLogger("pigou").warning("The exact search may take %s; %s.", length, ending)
 
-    def map(self, function: Callable[[Item], Out], items: Sequence[Item], small: bool) -> list[Out]:
+    def map[Item, Out](
+        self, function: Callable[[Item], Out], items: Sequence[Item], small: bool
+    ) -> list[Out]:
         """On all cores unless the work is small. Past the limit, all but the first are skipped."""
 
         def run(numbered: tuple[int, Item]) -> list[Out]:

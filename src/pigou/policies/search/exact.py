@@ -24,12 +24,12 @@ class Points:
     rank: Ints
 
     @classmethod
-    def of(cls, codes: Ints) -> "Points":
+    def of(cls, codes: Ints) -> Points:
         small = codes.astype(np.uint16) if codes.max(initial=0) < 2**16 else codes  # a radix sort
         order = np.argsort(small, axis=1, kind="stable").astype(np.int32)
         return cls(codes, order, codes).restrict(np.ones(codes.shape[1], bool))
 
-    def restrict(self, keep: Bools) -> "Points":
+    def restrict(self, keep: Bools) -> Points:
         return Points(
             self.codes.compress(keep, axis=1), *sweeps.restrict(self.order, self.rank, keep)
         )
