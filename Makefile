@@ -27,6 +27,12 @@ bench: .venv/.bench
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: .venv/.package
-	$(BIN)/python -m pip install --quiet --group $*
+.venv/.dev: .venv/.package
+	$(BIN)/python -m pip install --quiet --group dev
+	touch $@
+
+# STreeD's trees do not use its dependency osqp, which has no build for Python 3.15.
+.venv/.bench: .venv/.package
+	$(BIN)/python -m pip install --quiet --group bench
+	$(BIN)/python -m pip install --quiet --no-deps pystreed scikit-survival
 	touch $@

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -57,7 +58,7 @@ def effect_learner(
         def powers(x: Floats) -> Floats:
             return np.hstack([linear(x) ** degree for degree in range(1, 5)])
 
-        return lambda: Refitted(powers, LinearRegression(), seed)
+        return partial(Refitted, powers, LinearRegression(), seed)
     return lambda: Refitted(linear, learner, seed)
 
 

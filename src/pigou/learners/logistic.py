@@ -66,8 +66,8 @@ def fit_logistic(votes: Votes, categorical: tuple[bool, ...], fold: Ints) -> Log
     basis = Basis.fit(features, categorical)
     design, coefficients = basis(features), []
     for k in range(fold.max() + 1):
-        model = LogisticRegression(C=1 / _PENALTY, solver="newton-cholesky")
-        model.fit(design[fold != k], arm[fold != k], sample_weight=weight[fold != k])
+        model = LogisticRegression(solver="newton-cholesky")
+        model.fit(design[fold != k], arm[fold != k], sample_weight=weight[fold != k] / _PENALTY)
         found = np.column_stack([model.coef_, model.intercept_])
         coefficients.append(found if len(found) > 1 else np.vstack([-found, found]) / 2)
     return Logistic(basis, np.array(coefficients))

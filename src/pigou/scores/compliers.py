@@ -35,17 +35,18 @@ def complier_effect(effect_on: Callable[[float, float], Effect], level: float) -
         lower, upper = effect_on(1, -t).interval(level)
         return max(lower, -upper)
 
-    def limit(step: float) -> float | None:
-        inside = estimate
-        for doubling in range(12):
-            outside = estimate + step * 2**doubling
-            if rejected_by(outside) > 0:
-                return float(brentq(rejected_by, inside, outside, xtol=1e-3 * abs(step)))
-            inside = outside
-        return None
-
     if rejected_by(estimate) >= 0:  # there is no noise at all
         return Compliers(share, estimate, estimate, estimate)
     lower, upper = offer.interval(level)
     step = 0.6 * (upper - lower) / abs(share)
-    return Compliers(share, estimate, limit(-step), limit(step))
+    return Compliers(share, estimate, *(_limit(rejected_by, estimate, s) for s in (-step, step)))
+
+
+def _limit(rejected_by: Callable[[float], float], estimate: float, step: float) -> float | None:
+    inside = estimate
+    for doubling in range(12):
+        outside = estimate + step * 2**doubling
+        if rejected_by(outside) > 0:
+            return float(brentq(rejected_by, inside, outside, xtol=1e-3 * abs(step)))
+        inside = outside
+    return None
