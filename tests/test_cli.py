@@ -1,3 +1,4 @@
+import os
 import shlex
 import subprocess
 import sys
@@ -62,3 +63,12 @@ def test_the_default_command_loads_nothing_slow(path):
     )
     run = subprocess.run([sys.executable, "-c", script, "bound", path, *FLAGS], capture_output=True)
     assert (run.returncode, run.stderr) == (0, b"")
+
+
+def test_labels_print_under_an_ascii_locale(frame, tmp_path):
+    frame.with_columns(arm=frame["arm"].replace_strict({0: "control", 1: "été"})).write_csv(
+        path := tmp_path / "t.csv"
+    )
+    locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    words = [sys.executable, "-m", "pigou", "estimate", path, *FLAGS]
+    assert "été" in subprocess.check_output(words, env=locale, encoding="utf-8")

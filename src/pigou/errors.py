@@ -19,6 +19,10 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def suggestion(wrong: str, names: Sequence[str]) -> str:
     """The sentence that follows "no such name": the nearest name, or else all of them."""
     folded = {name.casefold(): name for name in names}

@@ -175,3 +175,12 @@ def test_a_level_that_only_a_dropped_row_has_leaves_the_column_text(frame):
     )
     result = pigou.bound(experiment(data, covariates="size"), rule='size == "1"')
     assert result.policies[0].share == pytest.approx(1 / 3, abs=0.05)
+
+
+@pytest.mark.parametrize("slip", ["north", "North.", "\uff2eorth"])
+def test_a_level_spelled_two_ways_is_named(frame, slip):
+    data = frame.with_columns(site=pl.Series([slip, "South", "North", "North"] * 300))
+    note = f'In "site", "North", "{slip}" count as different levels.'
+    assert note in str(bound(data))
+    assert note in str(pigou.design(data, covariates="site"))
+    assert "different levels" not in str(bound(frame))

@@ -1,5 +1,6 @@
 """The command line: flags to a verb, and its result to standard output."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -27,6 +28,8 @@ for place, verb in enumerate(VERBS):
 
 def main(arguments: list[str] | None = None) -> int:
     WORDS.set(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack the data's letters
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(WORDS.get(), exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:

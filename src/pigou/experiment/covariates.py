@@ -12,7 +12,7 @@ import polars as pl
 from pigou.arrays import Floats, Ints
 from pigou.data import Dataset, Table
 from pigou.data.tally import MOST_VALUES, Tally
-from pigou.errors import InputError, NeedsRowsError
+from pigou.errors import InputError, NeedsRowsError, listing
 
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86_400e6  # in microseconds
@@ -95,6 +95,20 @@ def _describe(table: Table, name: str, categorical: bool) -> Covariate:
     if not tally.complete:
         raise NeedsRowsError(f'"{name}" has over {MOST_VALUES:,} levels. Group them first.')
     return Covariate(name, "category", levels)
+
+
+def note_look_alikes(covariates: Sequence[Covariate]) -> list[str]:
+    """Levels that differ only as slips of typing do. They may be meant, so they are not merged."""
+    notes = []
+    for covariate in covariates:
+        if (levels := covariate.levels).dtype == pl.String:
+            plain = levels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
+            if len(repeated := plain.filter(plain.is_duplicated())):
+                notes.append(
+                    f'In "{covariate.name}", {listing(levels.filter(plain == repeated[0]))} count '
+                    "as different levels. If they are one, correct the spelling."
+                )
+    return notes
 
 
 def refuse_ids(data: Dataset, names: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from scipy import special
 from pigou.arrays import Bools, Each, Extent, Floats, Groups, Ints, group_sums, ratio
 from pigou.data import Dataset, Stream, Table
 from pigou.data.tally import Tally, places
-from pigou.errors import InputError, NeedsRowsError
+from pigou.errors import InputError, NeedsRowsError, counted
 from pigou.experiment import held
 from pigou.experiment.amounts import read_weights
 from pigou.experiment.covariates import (
@@ -180,7 +180,9 @@ def prepare_doses(experiment: Experiment, seed: int, columns: Iterable[str]) -> 
         covariate_means=np.where(present > 0, ratio(sums, present), np.nan),
         strata=len(strata),
         encode=encode,
-        notes=tuple(f"Dropped {count:,} rows with {reason}." for count, reason in drops if count),
+        notes=tuple(
+            f"Dropped {counted(count, 'row')} with {reason}." for count, reason in drops if count
+        ),
     )
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from pigou.arrays import Bools, Floats, Ints, add_up, group_sums
 from pigou.data import Dataset, Stream
 from pigou.data.streams import set_aside
-from pigou.errors import InputError, NeedsRowsError
+from pigou.errors import InputError, NeedsRowsError, counted
 from pigou.experiment import held
 from pigou.experiment.amounts import read_weights
 from pigou.experiment.arms import Arms, read_arms
 from pigou.experiment.census import Assigned, Census
-from pigou.experiment.covariates import describe_covariates, refuse_ids
+from pigou.experiment.covariates import describe_covariates, note_look_alikes, refuse_ids
 from pigou.experiment.encoding import Encoder
 from pigou.experiment.randomisation import (
     check_randomised,
@@ -67,6 +67,7 @@ def prepare(experiment: Experiment, seed: int = 0, columns: Iterable[str] = ()) 
     refuse_ids(data, roles.covariates)
     labels = roles.categorical + (roles.record.settings.categorical if roles.record else ())
     covariates = describe_covariates(table, roles.adjusters, labels, gappy)
+    notes += note_look_alikes(covariates)
 
     assigned, answered = census.clusters
     _check_arms(roles, arms, census)
@@ -203,7 +204,7 @@ def _note_drops(roles: Experiment, census: Census) -> list[str]:
         (census.armless, f'no "{"".join(roles.treatments)}"'),
         (census.weightless, "a weight of 0"),
     )
-    return [f"Dropped {count:,} rows with {reason}." for count, reason in reasons if count]
+    return [f"Dropped {counted(count, 'row')} with {reason}." for count, reason in reasons if count]
 
 
 def _as_shares(counts: Ints) -> Floats:
@@ -261,10 +262,10 @@ def _note_losses(roles: Experiment, arms: Arms, census: Census, trimmed: bool) -
         f'{count:,} of {size:,} in arm "{name}"'
         for count, size, name in zip(lost, sizes, arms.labels, strict=True)
     )
-    rows = f'{lost.sum():,} rows with no "{roles.outcome}": {by_arm}.'
+    rows = f'{counted(lost.sum(), "row")} with no "{roles.outcome}": {by_arm}.'
     if not trimmed:
         return [f"Dropped {rows}"] if lost.any() else []
     return [
-        f"There are {rows} Lee's (2009) trimming allows for that: the result is for units who "
+        f"The data have {rows} Lee's (2009) trimming allows for that: the result is for units who "
         "would respond in either arm, and assumes that an arm moves response in one direction."
     ]

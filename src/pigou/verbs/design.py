@@ -20,6 +20,7 @@ from pigou.designs.procedure import unit_arms
 from pigou.errors import InputError
 from pigou.experiment import Covariate
 from pigou.experiment.arms import label
+from pigou.experiment.covariates import note_look_alikes
 from pigou.experiment.options import Cuts, Names, Numbers, cut_columns, number, numbers, several
 from pigou.experiment.record import Record, Settings
 from pigou.verbs.result import Result, generator, verb
@@ -300,7 +301,7 @@ def _balance(procedure: Procedure, arm: Ints) -> tuple[Balance, ...]:
 
 
 def _notes(procedure: Procedure, recorded: bool) -> tuple[str, ...]:
-    settings, notes = procedure.settings, []
+    settings, notes = procedure.settings, note_look_alikes(procedure.covariates)
     stated = dict(zip(settings.arms, settings.shares, strict=True))
     used = dict(zip(procedure.arms.labels, procedure.wheel.shares, strict=True))
     if any(abs(stated[arm] - used[arm]) > 1e-9 for arm in stated):
