@@ -130,3 +130,12 @@ def test_long_ids_keep_their_digits_in_formats_that_round(tmp_path, name):
     ids = pl.DataFrame({"id": [2**60 + 1, 2**60 + 2]})
     pigou.apply(pigou.Policy('"a"', ("a", "b"), {}, {}), ids, out=tmp_path / name)
     assert read(tmp_path / name).frame["id"].cast(int).to_list() == ids["id"].to_list()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize(("last", "rows"), [(60.5, 3), (12.0, 4)])
+def test_a_total_is_no_unit_but_a_firm_called_total_is(tmp_path, suffix, last, rows):
+    firms = pl.DataFrame({"firm": ["a", "b", "c", "Total"], "staff": [10.0, 20.0, 30.5, last]})
+    path = tmp_path / f"firms{suffix}"
+    (firms.write_csv if suffix == ".csv" else firms.write_excel)(path)
+    assert read(path).column("firm").to_list() == firms["firm"].to_list()[:rows]

@@ -19,7 +19,13 @@ import polars as pl
 lazy import duckdb
 lazy import pyarrow as pa
 
-from pigou.data.headers import MOST_TITLE_ROWS, column_names, header_row, without_empty_rows
+from pigou.data.headers import (
+    MOST_TITLE_ROWS,
+    column_names,
+    header_row,
+    without_empty_rows,
+    without_total_row,
+)
 from pigou.errors import InputError
 
 _SEPARATORS = "\t;|,"
@@ -98,6 +104,6 @@ def _read(path: Path) -> Iterator[pl.DataFrame]:
                 )
             frame.columns = names
             done += frame.height
-            yield frame
+            yield without_total_row(frame)
     if not done:
         yield pl.DataFrame(schema=dict.fromkeys(names, pl.String))

@@ -10,7 +10,13 @@ lazy import pyreadstat
 lazy from xlsxwriter import Workbook
 
 from pigou.data.dataset import Dataset
-from pigou.data.headers import MOST_TITLE_ROWS, column_names, header_row, without_empty_rows
+from pigou.data.headers import (
+    MOST_TITLE_ROWS,
+    column_names,
+    header_row,
+    without_empty_rows,
+    without_total_row,
+)
 from pigou.errors import InputError, listing, suggestion
 
 EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -47,7 +53,8 @@ def read_excel(path: Path, sheet: str | None) -> Dataset:
     names = column_names([column.name for column in used])
     frame = without_empty_rows(pl.DataFrame(dict(zip(names, map(_tidied, used), strict=True))))
     return Dataset(
-        frame, path.name if len(book.sheet_names) == 1 else f'{path.name}, sheet "{name}"'
+        without_total_row(frame),
+        path.name if len(book.sheet_names) == 1 else f'{path.name}, sheet "{name}"',
     )
 
 
