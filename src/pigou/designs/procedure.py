@@ -11,7 +11,7 @@ from pigou.designs.model import Model, WithLine, build_model
 from pigou.designs.quotas import Wheel, round_table, top_up
 from pigou.designs.risk import Risk, difference_form
 from pigou.designs.search import improve
-from pigou.errors import InputError
+from pigou.errors import InputError, counted
 from pigou.experiment import Arms
 from pigou.experiment.arms import label_numbers
 from pigou.experiment.covariates import read_covariates, refuse_ids
@@ -41,7 +41,7 @@ class Procedure:
         self.wheel = Wheel.of(np.array([shares[name] for name in self.arms.labels]))
         if self.clusters.count * self.wheel.shares.min() < 1 - 1e-9:
             raise InputError(
-                f"{self.clusters.count} unit(s) are too few to fill every arm at these --shares."
+                f"{counted(self.clusters.count, 'unit')} cannot fill every arm at these --shares."
             )
         self.fixed = np.full(self.clusters.count, -1)
         if settings.existing is not None:

@@ -93,7 +93,8 @@ class Bound(Result):
                 f"{self.n_rules:,}" if self.n_rules < 10**9 else f"2^{self.n_rules.bit_length()}"
             )
             upper = amount(self.class_upper_bound, self._precision, math.ceil)
-            summary += f" The best of the {count} rule(s) compared is worth at most {upper}."
+            which = "rule" if self.n_rules == 1 else f"best of the {count} rules compared"
+            summary += f" The {which} is worth at most {upper}."
         return [
             Sentence(self._finding()),
             Table(["rule", "treated", "estimate", "std. error", "lower bound"], rows),

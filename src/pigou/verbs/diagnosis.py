@@ -1,5 +1,7 @@
 """The result of `diagnose`."""
 
+import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 import polars as pl
@@ -115,9 +117,9 @@ class Diagnosis(Result):
     def _frame(self) -> pl.DataFrame:
         return pl.DataFrame([asdict(cell) for cell in self.cells])
 
-    def _show(self, *values: float) -> list[str]:
+    def _show(self, *values: float, rounding: Callable[[float], int] = round) -> list[str]:
         precision = (self.average_effect.upper - self.average_effect.lower) / 4
-        return [amount(value, precision) for value in values]
+        return [amount(value, precision, rounding) for value in values]
 
     def _blocks(self) -> list[Block]:
         cells = [
@@ -159,10 +161,11 @@ class Diagnosis(Result):
             ),
             "Targeting these cells gains at most {} over one arm for all (paper's bound {}). "
             "Finer cells could gain more.".format(
-                *self._show(self.gap.upper, self.gap.paper_upper)
+                *self._show(self.gap.upper, self.gap.paper_upper, rounding=math.ceil)
             ),
             *(
-                f"Leaving out {d.covariate} loses at most {self._show(d.upper)[0]}."
+                f"Leaving out {d.covariate} loses at most "
+                f"{self._show(d.upper, rounding=math.ceil)[0]}."
                 for d in self.dropping
             ),
             f"Uniqueness: p {p_value(self.uniqueness.p_value, '= ')}. "

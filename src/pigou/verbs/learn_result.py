@@ -131,6 +131,8 @@ class Learned(Result):
             f"judged on the other {judged:,}" if judged else "bounded with all others of its kind"
         )
         kind = f"{self.kind} rule" if self.depth is None else f"tree of depth at most {self.depth}"
+        if self.depth == 0:
+            kind = "single arm"
         return [
             Sentence(finding),
             self._tree() if self.leaves else Sentence(self._rule()),
