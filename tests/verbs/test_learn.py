@@ -103,6 +103,11 @@ def test_an_option_that_cannot_be_honoured_is_an_error(frame, options):
         pigou.learn(experiment(frame), **options)
 
 
+def test_fifty_judges_allow_for_a_tail_that_only_the_other_rows_show():
+    misses = policies.errors("halved spread, n 200, p 0.5, effect", ["score"], range(200))
+    assert np.nanmean(misses) <= 0.05
+
+
 def test_the_bound_is_seldom_above_the_rules_own_gain():
     columns = ["tree, budget", "linear", "score"]
     assert (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pigou.arrays import Each, Floats, Ints
+from pigou.arrays import Bools, Each, Floats, Ints
 from pigou.bounds.summing import rival_targets, rival_terms
 from pigou.experiment import Rows, Sample
 from pigou.policies import Baseline
@@ -25,13 +25,16 @@ class Judge:
         targets = [rival_targets(rival, sample) for rival in baseline.rivals]
         return cls(scorer, baseline, targets, Table(np.arange(len(sample.arms))[None, :]))
 
-    def sums(self, rows: Rows, assignments: Sequence[Ints], weight: Floats | None) -> Each:
-        """Without `weight`, every row judges alike."""
+    def sums(self, rows: Rows, assignments: Sequence[Ints], weight: Floats | Bools | None) -> Each:
+        """Without `weight`, every row judges alike. True and false mark a holdout."""
         parts = []
         for rival, targets in zip(self.baseline.rivals, self.targets, strict=True):
             terms = rival_terms(self.scorer, rows, rival, targets, weight)
             cells = Each(terms.by_cells(assignments, [self.layout] * len(assignments)))
-            parts.append(Each([cells, terms.tails]))
+            tails = terms.tails
+            if weight is not None and weight.dtype == bool:  # a few judges may all miss the tail
+                tails = tails.beside(rival_terms(self.scorer, rows, rival, targets).tails)
+            parts.append(Each([cells, tails]))
         return Each(parts)
 
     def means(self, sums: Each) -> list[Means]:

@@ -42,6 +42,10 @@ class Tails(Additive):
     gain: Floats  # of their gains u: u, u w, u w^2, u^2, u^2 w, u^3
     residual: Floats  # (side, own arm or every arm, powers 2 to 6, target)
 
+    def beside(self, whole: Tails) -> Tails:
+        """For a part of the sample, whose residuals' slope is to be no milder than the whole's."""
+        return replace(self, residual=np.concatenate([self.residual, whole.residual], axis=1))
+
 
 class Terms:
     """What each row of a batch adds to the sums."""
