@@ -20,7 +20,7 @@ CURVES = {
     "logistic": lambda t: 1 + special.expit(12 * (t - 0.6)),
     "kinked": lambda t: 1 + 3 * np.maximum(t - 0.4, 0),
     "3 - 2 exp(-3t)": lambda t: 3 - 2 * np.exp(-3 * t),
-    # Not in the regret. The prior has a kink at 0.4 among its own, but none here.
+    # Not in the regret. It lies midway between two of the prior's own kinks.
     "kinked at 0.425": lambda t: 1 + 3 * np.maximum(t - 0.425, 0),
 }
 DESIGNS = [(4, 2_000), (50, 2_000), (50, 20_000)]

@@ -112,13 +112,13 @@ class Rooted(Kernel):
 
 @dataclass(frozen=True)
 class Kink(Kernel):
-    """A change of slope at one point of one input."""
+    """Changes of slope at a few points of one input."""
 
-    at: float
+    at: tuple[float, ...]
     length_scale: float
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
-        return np.abs(a - self.at) @ np.abs(b - self.at).T / self.length_scale**2
+        return np.abs(a - self.at) @ np.abs(b - self.at).T / self.length_scale**2 / len(self.at)
 
 
 @dataclass(frozen=True)

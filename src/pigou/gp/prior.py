@@ -17,7 +17,8 @@ SIGNALS = np.geomspace(0.1, 10, 12)
 ROUGHNESS = ("matern-3/2", "matern-5/2", "squared-exponential")
 _LENGTH_STEPS = 6
 _LENGTH_DRAWS = 24
-_KINKS = np.linspace(0.05, 0.95, 19)
+# Each is spread over its own twentieth of the range, so that no place between them is ruled out.
+_KINKS = np.linspace(0.05, 0.95, 19)[:, None] + np.linspace(-0.02, 0.02, 5)
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Prior:
         if self.kernel is not None or len(ranges) > 1 or (self.roots and low.min() >= 0):
             return []
         smooth = 0.1 * Matern(float(ranges[0]))
-        return [Kink(float(at), float(ranges[0])) + smooth for at in low + _KINKS * ranges]
+        return [Kink(tuple(at), float(ranges[0])) + smooth for at in low + _KINKS * ranges]
 
     def signals(self, outcome_sd: float) -> Floats:
         return SIGNALS * outcome_sd if self.signal_sd is None else np.array([self.signal_sd])
